@@ -1,0 +1,1 @@
+"""The knowledge base of resolve-env. Data only: rules, probes, hardware facts and targets."""

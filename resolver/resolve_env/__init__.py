@@ -1,0 +1,1 @@
+"""resolve-env writes the newest lock that runs."""

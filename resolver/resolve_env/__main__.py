@@ -1,0 +1,3 @@
+from resolve_env.cli.main import main
+
+raise SystemExit(main())

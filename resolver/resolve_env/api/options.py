@@ -1,0 +1,121 @@
+"""Options from every place that gives them: settings, a lock's record, variables and flags."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from resolve_env.inputs.settings import Settings, find_settings, from_variables
+from resolve_env.machine.targets import named_target, overlay, read_target
+from resolve_env.model.errors import InputError
+from resolve_env.model.files import shown
+from resolve_env.model.lock import Record
+from resolve_env.model.rule import Rule
+from resolve_env.model.table import Table
+from resolve_env.model.target import Target
+from resolve_env.rules.base import KnowledgeBase
+
+Given = Mapping[str, Any]
+"""Flags by their long names, with values as TOML would give them."""
+
+
+@dataclass(frozen=True)
+class _Layer:
+    table: Table
+    folder: Path
+    """What its paths are relative to."""
+
+
+class _Flags(Table):
+    def error(self, key: str, problem: str, hint: str = "") -> InputError:
+        return InputError(f"--{key}: {problem}", hint)
+
+
+class Options:
+    def __init__(
+        self, given: Given, near: Path = Path(), recorded: tuple[Path, Record] | None = None
+    ) -> None:
+        """`near` is where to look for settings; `recorded` is a lock whose options are reused."""
+        self.settings: Settings = find_settings(near)
+        self._explicit = [_Layer(from_variables(), Path()), _Layer(_Flags(given, ""), Path())]
+        self._recorded: _Layer | None = None
+        self.recorded_target = Target()
+        if recorded:
+            path, record = recorded
+            self.recorded_target = read_target(Table(record.target, shown(path), "target."))
+            self._recorded = _Layer(Table(record.options, shown(path), "options."), path.parent)
+            self._explicit.insert(0, self._recorded)
+        self._layers = [_Layer(self.settings.table, self.settings.folder), *self._explicit]
+
+    def table(self, key: str) -> Table:
+        """The table whose value for this key counts."""
+        return self._layer(key).table
+
+    def is_explicit(self, key: str) -> bool:
+        return any(key in layer.table for layer in self._explicit)
+
+    def text(self, key: str) -> str:
+        return self.table(key).text(key)
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        return self.table(key).texts(key)
+
+    def words(self, key: str) -> tuple[str, ...]:
+        return _words(self.table(key), key)
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        return self.table(key).flag(key) if key in self.table(key) else default
+
+    def paths(self, key: str) -> list[Path]:
+        return _paths(self._layer(key), key)
+
+    def described_target(self, *, settings: bool = True, as_locked: bool = False) -> Target:
+        """What is said of the target. With `as_locked`, a lock's target replaces the project's."""
+        target = Target()
+        for layer in self._layers if settings else self._explicit:
+            if layer is self._recorded and as_locked:
+                target = overlay(target, self.recorded_target)
+                continue
+            if name := layer.table.text("target"):
+                target = overlay(target, named_target(name, self.settings.saved_targets))
+            target = overlay(target, read_target(layer.table))
+        return target
+
+    def knowledge(self) -> KnowledgeBase:
+        folders = [path for layer in self._layers for path in _paths(layer, "rules")]
+        return KnowledgeBase.load(folders, builtin=not self.flag("no-builtin-rules"))
+
+    def uses(self) -> tuple[str, ...]:
+        return tuple(use.lower() for use in self.words("uses"))
+
+    def ignored(self) -> dict[str, str]:
+        """Rule ids, each with its reason if one is given."""
+        found: dict[str, str] = {}
+        for table in (layer.table for layer in self._layers):
+            if isinstance(table.data.get("ignore"), dict):
+                reasons = table.table("ignore")
+                found |= {rule: reasons.text(rule) for rule in reasons}
+            else:
+                found = dict.fromkeys(_words(table, "ignore"), "") | found
+        return found
+
+    def rules_in_force(self, knowledge: KnowledgeBase | None = None) -> tuple[Rule, ...]:
+        knowledge, ignored = knowledge or self.knowledge(), self.ignored()
+        if not self.flag("no-builtin-rules"):
+            for rule_id in ignored:
+                knowledge.check_id(rule_id)
+        return knowledge.in_force(self.uses(), ignored)
+
+    def _layer(self, key: str) -> _Layer:
+        return next((x for x in reversed(self._layers) if key in x.table), self._layers[-1])
+
+
+def _words(table: Table, key: str) -> tuple[str, ...]:
+    return tuple(word for text in table.texts(key) for word in re.findall(r"[^\s,]+", text))
+
+
+def _paths(layer: _Layer, key: str) -> list[Path]:
+    joined = (layer.folder / os.path.expanduser(text) for text in layer.table.texts(key))
+    return [Path(shown(Path(os.path.normpath(path)))) for path in joined]

@@ -1,0 +1,85 @@
+"""From a job to the solver's problem, and from a conflict to an answer that a user can act on."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from resolve_env.api.job import Job, check_python
+from resolve_env.api.session import Session
+from resolve_env.inputs.demands import parse_demand
+from resolve_env.machine.installed import read_installed
+from resolve_env.model.demand import Demand, Origin
+from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.model.markers import applies
+from resolve_env.model.results import NoSolutionError
+from resolve_env.model.rule import Rule
+from resolve_env.rules.findings import rule_finding
+from resolve_env.rules.matcher import PackageSet, Verdict
+from resolve_env.solver.problem import Problem
+from resolve_env.solver.proof import Proof
+from resolve_env.solver.relax import Relaxation, all_proofs
+
+
+def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
+    assert job.machine.target.python
+    check_python(job.inputs, job.machine.target.python)
+    upgrades = [
+        parse_demand(text, Origin(Path("--upgrade-package")))
+        for text in job.options.texts("upgrade-package")
+    ]
+    demands, constraints = (
+        tuple(demand for demand in listed if applies(demand.marker, session.catalog.environment))
+        for listed in (job.inputs.demands, job.inputs.constraints)
+    )
+    for demand in (*demands, *constraints):
+        if demand.url:
+            message = f"{demand.origin}: {demand} is not from an index, and cannot be locked"
+            raise InputError(message, "name a release, or install this one separately")
+    locked = job.existing.versions if job.existing else {}
+    preferred = {} if job.options.flag("upgrade") else installed_versions(job) | locked
+    for demand in upgrades:
+        preferred.pop(demand.name, None)
+    constraints += tuple(demand for demand in upgrades if demand.specifier)
+    problem = Problem(session.catalog, session.matcher, demands, constraints, rules, preferred)
+    return replace(problem, nearest=_known_bad(problem, locked))
+
+
+def installed_versions(job: Job) -> dict[str, Version]:
+    environment = job.machine.environment
+    if not (environment and job.use_installed):
+        return {}
+    return read_installed(environment.sites).versions
+
+
+def _known_bad(problem: Problem, locked: dict[str, Version]) -> dict[str, Version]:
+    """Locked pins that break a rule move no further than they must, so that the rest can stay."""
+    kept = {name: version for name, version in locked.items() if name in problem.preferred}
+    binding = (rule for rule in problem.rules if rule.severity != "note")
+    matches = problem.matcher.matches(binding, PackageSet(kept))
+    broken = (match for match in matches if match.answer.verdict is Verdict.BROKEN)
+    return {name: kept[name] for match in broken for name in match.when.packages}
+
+
+def no_solution(problem: Problem, proof: Proof, relaxation: Relaxation | None) -> NoSolutionError:
+    proofs = all_proofs(problem, proof)
+    pins = {x.name: str(x.pinned) for x in (*problem.demands, *problem.constraints) if x.pinned}
+    findings = [
+        rule_finding(rule, {name: pins.get(name) for name in rule.packages})
+        for each in proofs
+        for rule in each.rules
+    ]
+    return NoSolutionError(
+        problem.matcher.target,
+        [each.facts for each in proofs],
+        findings,
+        relaxation.changes if relaxation else (),
+        _spelling(proof, problem.rules, problem.demands),
+    )
+
+
+def _spelling(proof: Proof, rules: tuple[Rule, ...], demands: tuple[Demand, ...]) -> str:
+    """Only names that the rules know are offered: a guess could be anybody's package."""
+    known = {name for rule in rules for name in rule.packages}
+    typed = (demand.name for demand in demands if demand.name in proof.unlisted)
+    return next((hint for name in typed if (hint := did_you_mean(name, known - {name}))), "")

@@ -1,0 +1,59 @@
+"""Why a lock holds a package, and at that version."""
+
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from resolve_env.api.job import find_lock, recorded_job
+from resolve_env.api.options import Given
+from resolve_env.api.session import Progress, no_progress, open_session
+from resolve_env.api.solving import problem_of
+from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.model.files import shown
+from resolve_env.model.results import Explanation
+from resolve_env.solver.problem import Problem, Solution
+from resolve_env.solver.proof import ConflictError, Proof
+from resolve_env.solver.relax import smallest_change
+from resolve_env.solver.resolve import solve_softly, try_newer
+
+
+def why(package: str, given: Given, progress: Progress = no_progress) -> Explanation:
+    name, path = canonicalize_name(package), find_lock(given)
+    job = recorded_job(given, path)
+    locked = job.existing.versions if job.existing else {}
+    if name not in locked:
+        raise InputError(f"{shown(path)} has no package {package!r}", did_you_mean(name, locked))
+    stale = InputError(f"{shown(path)} no longer fits its inputs or the rules", "write it again")
+    with open_session(job.options, job.machine, job.inputs.sources, progress) as session:
+        problem = problem_of(job, session, job.options.rules_in_force())
+        try:
+            found = solve_softly(problem)
+        except ConflictError as error:
+            if not (
+                job.options.flag("relax") and (relaxed := smallest_change(problem, error.proof))
+            ):
+                raise stale from None
+            found = solve_softly(relaxed.problem)
+        if name not in found.solution or found.solution[name].version != locked[name]:
+            raise stale
+        return _explain(found.problem, found.solution, name)
+
+
+def _explain(problem: Problem, solution: Solution, name: str) -> Explanation:
+    choice, project = solution[name], problem.catalog.project(name)
+    needed_by = [f"{x.origin} asks for {x}" for x in problem.demands if x.name == name]
+    needed_by += (f"{by} {solution[by].version} needs {x}" for by, x in choice.needed_by)
+    if rule := choice.added_by:
+        needed_by.append(f"rule {rule.id} adds it: {rule.summary}")
+    needed_by += (f"{x.origin} allows only {x}" for x in problem.constraints if x.name == name)
+    found = Explanation(name, str(choice.version), tuple(dict.fromkeys(needed_by)), "")
+    if not (project.finals if project.finals >> choice.at & 1 else project.all) >> choice.at + 1:
+        dated = " before the --exclude-newer date" if project.is_cut else ""
+        return replace(found, verdict=f"It is the newest release{dated}.")
+    answer = try_newer(problem, solution, name)
+    if not isinstance(answer, Proof):
+        verdict = f"Only the lock keeps it: -P {name} would give {answer[name].version}."
+        return replace(found, verdict=verdict)
+    facts = tuple(fact for fact in answer.facts if not fact.startswith("suppose"))
+    remedies = tuple(f"{rule.id}: {rule.remedy}" for rule in answer.rules)
+    return replace(found, verdict="It cannot be newer, because:", facts=facts, remedies=remedies)

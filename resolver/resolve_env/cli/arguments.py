@@ -1,0 +1,213 @@
+"""The command line. Each flag is stored under its long name, which is also its setting's name."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.model.url import redact
+
+_EPILOG = """\
+With no command, resolve-env locks the project in the current folder.
+exit status: 0 clean; 1 findings, or no solution; 2 bad input; 3 could not finish"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(
+            **options,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+            formatter_class=formatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(redact(message), f"see `{self.prog} --help`")
+
+
+class _Flags:
+    def __init__(self, parser: argparse.ArgumentParser, title: str) -> None:
+        self._group = parser.add_argument_group(title)
+
+    def value(self, names: str, metavar: str, text: str, **more: Any) -> None:
+        self._add(names, text, metavar=metavar, **more)
+
+    def values(self, names: str, metavar: str, text: str) -> None:
+        self._add(names, text, metavar=metavar, action="append")
+
+    def switch(self, names: str, text: str) -> None:
+        self._add(names, text, action="store_true")
+
+    def toggle(self, names: str, text: str) -> None:
+        self._add(names, text, action=argparse.BooleanOptionalAction)
+
+    def _add(self, names: str, text: str, **more: Any) -> None:
+        long = next(name for name in names.split() if name.startswith("--"))
+        self._group.add_argument(*names.split(), dest=long[2:], help=text, **more)
+
+
+def parse(words: Sequence[str]) -> dict[str, Any]:
+    if not words or words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        words = ["lock", *words]
+    parser = build_parser(only=words[0])
+    found, unknown = parser.parse_known_args(words)
+    if flags := [word.partition("=")[0] for word in unknown if word.startswith("-")]:
+        hint = did_you_mean(flags[0], flag_names(words[0]), f"see `resolve-env {words[0]} --help`")
+        raise InputError(f"{words[0]} has no option {flags[0]}", hint)
+    given = vars(found)
+    if unknown and not isinstance(given.get("inputs"), list):
+        parser.error(f"unexpected argument {unknown[0]}")
+    given.get("inputs", []).extend(unknown)
+    return given
+
+
+def build_parser(only: str = "") -> argparse.ArgumentParser:
+    about = "Writes the newest lock that runs, around the known breakages of the ML stack."
+    parser = _Parser(prog="resolve-env", description=about, epilog=_EPILOG)
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (text, add_arguments) in COMMANDS.items():
+        command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        if only in ("", name):
+            add_arguments(command)
+    return parser
+
+
+def flag_names(command: str) -> list[str]:
+    parser = _Parser()
+    COMMANDS[command][1](parser)
+    return [name for action in parser._actions for name in action.option_strings]
+
+
+def _target(parser: argparse.ArgumentParser, *, venv: bool = True) -> None:
+    flags = _Flags(parser, "target")
+    if venv:
+        flags.value("--venv", "PATH", "the environment, or its Python (default: the one in use)")
+    flags.value("--target", "NAME", "a saved or built-in target, such as colab-t4")
+    flags.value("--python-version", "X.Y", "the version of Python")
+    flags.value(
+        "--platform", "NAME", "linux, linux-aarch64, linux-x86_64-glibc2.31, windows, macos"
+    )
+    flags.values("--gpu", "GPU", "a name such as T4, a capability such as 7.5, or none; repeatable")
+    flags.value("--driver", "VERSION", "the NVIDIA driver, such as 550.54.14")
+
+
+def _rule_sources(flags: _Flags) -> None:
+    flags.values("--rules", "DIR", "add the rules in this folder")
+    flags.switch("--no-builtin-rules", "use only the rules from --rules")
+
+
+def _evidence(parser: argparse.ArgumentParser) -> None:
+    flags = _Flags(parser, "rules")
+    flags.values("--uses", "USE", "what the project does, such as fsdp; rules for it become errors")
+    flags.values("--ignore", "ID", "leave out this rule")
+    _rule_sources(flags)
+    flags.toggle("--link-check", "accepted for later use; no imports are checked")
+    flags.values("--source", "PATH", "accepted for later use; no source is read")
+
+
+def _network(parser: argparse.ArgumentParser) -> None:
+    flags = _Flags(parser, "indexes")
+    flags.value("-i --index-url", "URL", "the main index (default: pip's)")
+    flags.values("--extra-index-url", "URL", "an index that is asked before the main one")
+    flags.values("-f --find-links", "URL", "a folder or page of wheels and sdists")
+    flags.switch("--no-index", "use only --find-links")
+    flags.values("--trusted-host", "HOST", "do not check this host's certificate")
+    flags.value("--cert", "FILE", "a CA bundle")
+    flags.value("--client-cert", "FILE", "a client certificate with its key")
+    flags.switch("--offline", "use only the cache")
+    flags.switch("-r --rebuild", "fetch listings again, however fresh the cache is")
+
+
+def _format(flags: _Flags, *choices: str) -> None:
+    flags.value("--format", "|".join(choices), "how to print the result", choices=choices)
+
+
+def _lock(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        default=[],
+        metavar="FILE",
+        help="default: requirements.in, pyproject.toml or requirements.txt; - is stdin",
+    )
+    flags = _Flags(parser, "what to lock")
+    flags.values("-c --constraint", "FILE", "bounds that install nothing")
+    flags.values("--extra", "NAME", "include an extra of pyproject.toml")
+    flags.switch("--all-extras", "include every extra")
+    flags.values("--group", "NAME", "include a dependency group")
+    flags.switch("-U --upgrade", "take the newest, whatever is locked or installed")
+    flags.values("-P --upgrade-package", "NAME", "the same, for one package")
+    flags.switch("-p --pre", "allow pre-releases")
+    flags.value("--exclude-newer --uploaded-prior-to", "DATE", "ignore files uploaded after this")
+    flags.values("--only-binary", "NAME", "use no sdist of this package; :all: for every one")
+    flags.values("--no-binary", "NAME", "use no wheel of this package; :all: for every one")
+    flags.switch("--relax", "if the pins are the problem, lock with the smallest change to them")
+    flags = _Flags(parser, "output")
+    flags.value("-o --output-file", "FILE", "pylock.toml gives that format; - is stdout")
+    flags.switch("--generate-hashes", "add the hash of every file")
+    flags.toggle("--strip-extras", "leave extras out of the pins")
+    flags.toggle("--header", "record the command and the target (default)")
+    flags.toggle("--annotate", "say what needs each pin, and why (default)")
+    flags.switch("-n --dry-run", "print the lock instead of writing it")
+    flags.switch("--check", "write nothing; exit 1 if the lock is out of date")
+    flags.switch("-q --quiet", "print only errors and warnings")
+    _format(flags, "text", "json")
+    _target(parser)
+    _evidence(parser)
+    _network(parser)
+
+
+def _why(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("package", metavar="PACKAGE")
+    flags = _Flags(parser, "lock")
+    flags.value("--output-file --lock -o", "FILE", "the lock (default: the project's)")
+    _format(flags, "text", "json")
+    _network(parser)
+
+
+def _sync(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("lock", nargs="?", metavar="LOCK", help="default: the project's")
+    flags = _Flags(parser, "installing")
+    flags.value("--venv", "PATH", "the environment (default: the one in use)")
+    flags.switch("-n --dry-run", "print the installer's command instead of running it")
+    flags.switch("--offline", "use only the installer's cache")
+
+
+def _detect(parser: argparse.ArgumentParser) -> None:
+    flags = _Flags(parser, "output")
+    text = "record it as the project's target"
+    flags.value("--save", "NAME", text, nargs="?", const="default")
+    _format(flags, "text", "json")
+    _target(parser)
+
+
+def _rules(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    listing = actions.add_parser("list", help="one line for each rule")
+    listing.add_argument(
+        "packages", nargs="*", metavar="PACKAGE", help="only rules that name these"
+    )
+    show = actions.add_parser("show", help="one rule in full")
+    show.add_argument("id", metavar="ID")
+    lint = actions.add_parser(
+        "lint", help="check that rules are complete, and match their examples"
+    )
+    lint.add_argument(
+        "rules", nargs="*", action="extend", metavar="DIR", help="the same as --rules"
+    )
+    for action in (listing, show, lint):
+        flags = _Flags(action, "rules")
+        _rule_sources(flags)
+        if action is not lint:
+            _format(flags, "text", "json")
+
+
+COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
+    "lock": ("write the newest lock that breaks no rule on the target", _lock),
+    "sync": ("make an environment match a lock", _sync),
+    "why": ("say who needs a package, and what keeps it from being newer", _why),
+    "detect": ("print this machine as a target", _detect),
+    "rules": ("read and check the knowledge base", _rules),
+}

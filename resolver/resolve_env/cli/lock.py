@@ -1,0 +1,52 @@
+"""`resolve-env lock`."""
+
+import os
+import sys
+from functools import partial
+from typing import Any
+
+from resolve_env.api.lock import lock
+from resolve_env.api.options import Options
+from resolve_env.cli import console
+from resolve_env.cli.arguments import COMMANDS
+from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.model.results import LockResult, NoSolutionError
+from resolve_env.report import locking
+from resolve_env.report.findings import finding_lines
+
+
+def run(given: dict[str, Any]) -> int:
+    if not given["inputs"]:
+        del given["inputs"]
+    elif not os.path.exists(first := given["inputs"][0]) and (
+        hint := did_you_mean(first, COMMANDS)
+    ):
+        raise InputError(f"{first} is neither a command nor a file", hint)
+    as_json = Options(given).text("format") == "json"
+    try:
+        with console.progress(not given.get("quiet")) as progress:
+            result = lock(given, progress)
+    except NoSolutionError as error:
+        if as_json:
+            console.out_json(locking.no_solution_json(error))
+        else:
+            console.err(partial(locking.no_solution_lines, error))
+        return 1
+    _print(result, given, as_json)
+    return int(result.changed and bool(given.get("check")))
+
+
+def _print(result: LockResult, given: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        console.out_json(locking.summary_json(result))
+        return
+    if result.path is None or given.get("dry-run"):
+        sys.stdout.write(result.text)
+        sys.stdout.flush()
+    # A changed pin or a stale lock is never passed over in silence.
+    if not given.get("quiet") or result.relaxed or (given.get("check") and result.changed):
+        console.err(partial(locking.summary_lines, result))
+        return
+    for finding in result.findings:
+        if finding.severity != "note":
+            console.err(partial(finding_lines, finding))

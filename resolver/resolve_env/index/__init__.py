@@ -1,0 +1,1 @@
+"""Package indexes: listings and metadata. The only code that uses the network."""

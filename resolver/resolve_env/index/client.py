@@ -1,0 +1,195 @@
+"""The indexes of a project, as one source of listings and metadata."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from resolve_env.index.listing import File, Listing, make_listing
+from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
+from resolve_env.index.transport import CONNECTIONS, Connection, Transport, local_path
+from resolve_env.index.workers import Background, Once
+from resolve_env.model.build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
+from resolve_env.model.cache import Cache
+from resolve_env.model.demand import Sources
+from resolve_env.model.errors import InputError
+from resolve_env.model.metadata import Metadata, parse_metadata
+from resolve_env.model.url import Url
+
+T = TypeVar("T")
+LISTING_SECONDS = 600
+# PyTorch's index holds stale copies of other projects, so only these are taken from it.
+TORCH_FAMILY = frozenset(
+    {"torch", "torchvision", "torchaudio", "torchtext", "torchcodec", "torchao", "xformers"}
+    | {"pytorch-triton", "pytorch-triton-rocm", "pytorch-triton-xpu", "triton-rocm", "triton-xpu"}
+    | {"fbgemm-gpu", "torchrec"}
+)
+
+
+@dataclass(frozen=True)
+class _StoredBuild:
+    backend: str
+    cuda: str
+    sm: tuple[int, ...]
+    ptx: tuple[int, ...]
+
+
+class Index:
+    def __init__(
+        self,
+        sources: Sources,
+        default: Url,
+        connection: Connection,
+        *,
+        refresh: bool = False,
+        on_fetch: Callable[[str], None] = lambda what: None,
+    ) -> None:
+        named = [*sources.extra_index_urls, sources.index_url or default]
+        if named[-1].torch_variant:
+            named.append(default)
+        self._indexes = [] if sources.no_index else named
+        self._links = sources.find_links
+        self.transport = Transport(connection, (*self._indexes, *self._links))
+        self._max_age = None if connection.offline else 0 if refresh else LISTING_SECONDS
+        self._on_fetch = on_fetch
+        self._listings, self._metadata = Cache("listings"), Cache("metadata")
+        self._background = Background(CONNECTIONS)
+        self._linked = Once(self._read_links)
+        self.listing = Once(self._find_listing)
+        self.metadata = Once(self._find_metadata)
+        for url in self._indexes:
+            if _address(url).startswith("file:") and not local_path(_address(url)).is_dir():
+                raise InputError(f"the index {url} is neither a URL nor a folder")
+
+    def close(self) -> None:
+        self._background.close()
+
+    def in_background(self, job: Callable[[], object]) -> None:
+        """Threads pay only once the cache has been found wanting."""
+        if self.transport.used:
+            self._background.submit(job)
+
+    def sha256(self, file: File) -> str:
+        """The listed hash, or else that of the file itself."""
+        return file.sha256 or self._kept(Cache("hashes"), file, str, self._hash)
+
+    def torch_build(self, wheel: File) -> TorchBuild:
+        from packaging.version import Version
+
+        found = self._kept(Cache("torch-builds"), wheel, _StoredBuild, self._read_build)
+        cuda = Version(found.cuda) if found.cuda else None
+        return TorchBuild(found.backend, cuda, found.sm, found.ptx)
+
+    def download(self, file: File) -> bytes:
+        self._on_fetch(file.filename)
+        return self._verified(file.url, file.sha256)
+
+    @contextmanager
+    def reading(self, file: File) -> Iterator[None]:
+        """A damaged archive is a failed fetch, never a reason to choose another release."""
+        try:
+            yield
+        except BadArchiveError as error:
+            raise self.transport.failure(file.url, str(error)) from error
+
+    def _find_listing(self, name: str) -> Listing:
+        """A name belongs to the first index that has it, as a guard against look-alikes."""
+        serving = (x for x in self._indexes if name in TORCH_FAMILY or not x.torch_variant)
+        listings = (self._listing_at(url, name) for url in serving)
+        listing = next((found for found in listings if found.versions), Listing())
+        if linked := [file for url in self._links for file in self._linked(url)]:
+            return make_listing(name, (*linked, *listing.all_files()))
+        return listing
+
+    def _listing_at(self, index: Url, name: str) -> Listing:
+        address = f"{_address(index).rstrip('/')}/{name}/"
+        local = address.startswith("file:")
+        if not local and (kept := self._listings.get(address, Listing, self._max_age)):
+            return kept
+        self._on_fetch(name)
+        missing = (403, 404) if index.torch_variant else (404,)
+        listing = make_listing(name, self._page(address, missing))
+        if not local:
+            self._listings.put(address, listing)
+        return listing
+
+    def _read_links(self, url: Url) -> list[File]:
+        address = _address(url)
+        if address.startswith("file:"):
+            return self._page(address, ())
+        kept = self._listings.get(address, list[File], self._max_age)
+        if kept is None:
+            self._listings.put(address, kept := self._page(address, ()))
+        return kept
+
+    def _page(self, address: str, missing: tuple[int, ...]) -> list[File]:
+        from resolve_env.index.pages import ACCEPT, parse_page
+
+        folder = local_path(address) if address.startswith("file:") else None
+        if folder and folder.is_dir() and not (folder / "index.html").exists():
+            return [File(path.name, path.as_uri()) for path in sorted(folder.iterdir())]
+        reply = self.transport.get(address, accept=ACCEPT, allow=missing)
+        try:
+            return [] if reply.status in missing else parse_page(reply)
+        except ValueError as error:
+            raise self.transport.failure(address, f"not a package listing: {error}") from error
+
+    def _find_metadata(self, file: File) -> Metadata:
+        return self._kept(self._metadata, file, Metadata, self._read_metadata)
+
+    def _kept(self, cache: Cache, file: File, shape: type[T], read: Callable[[File], T]) -> T:
+        # A local file with no listed hash may be replaced at any time.
+        stable = bool(file.sha256) or not file.url.startswith("file:")
+        if stable and (kept := cache.get(file.key, shape)) is not None:
+            return kept
+        self._on_fetch(file.filename)
+        with self.reading(file):
+            value = read(file)
+        if stable:
+            cache.put(file.key, value)
+        return value
+
+    def _read_metadata(self, file: File) -> Metadata:
+        if not file.is_wheel:
+            from resolve_env.index.sdist import sdist_metadata
+
+            return sdist_metadata(self.download(file), file.filename)
+        if file.metadata is not None:
+            path, mark, query = file.url.partition("?")
+            if data := self._verified(f"{path}.metadata{mark}{query}", file.metadata, (403, 404)):
+                return parse_metadata(data)
+        wheel = RemoteZip(self.transport, file.url)
+        if not (member := wheel.top_level_ending(".dist-info/METADATA")):
+            raise BadArchiveError("the wheel has no METADATA")
+        return parse_metadata(wheel.read(member))
+
+    def _read_build(self, file: File) -> _StoredBuild:
+        wheel = RemoteZip(self.transport, file.url)
+        version, library = map(wheel.members.get, (VERSION_FILE, ARCHITECTURES_FILE))
+        if version is None:
+            return _StoredBuild("unknown", "", (), ())
+        text = wheel.read(version).decode(errors="replace")
+        build = read_build(text, wheel.stream(library) if library else ())
+        return _StoredBuild(build.backend, str(build.cuda or ""), build.sm, build.ptx)
+
+    def _hash(self, file: File) -> str:
+        return hashlib.sha256(self.download(file)).hexdigest()
+
+    def _verified(self, address: str, sha256: str, missing: tuple[int, ...] = ()) -> bytes:
+        for _ in range(2):
+            reply = self.transport.get(address, allow=missing)
+            if reply.status in missing:
+                return b""
+            if not sha256 or hashlib.sha256(reply.body).hexdigest() == sha256.lower():
+                return reply.body
+        raise self.transport.failure(address, "its hash is not the one that the index lists")
+
+
+def _address(url: Url) -> str:
+    address = url.address
+    if address.startswith(("http://", "https://", "file:")):
+        return address
+    return Path(os.path.abspath(os.path.expanduser(address))).as_uri()

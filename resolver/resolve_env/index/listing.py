@@ -1,0 +1,91 @@
+"""What an index lists for one project."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+_SDIST_SUFFIX = re.compile(r"\.(tar\.gz|zip|tar\.bz2|tgz|tar\.xz)$", re.I)
+
+
+class File(msgspec.Struct, frozen=True, array_like=True):
+    filename: str
+    url: str
+    sha256: str = ""
+    requires_python: str = ""
+    uploaded: str = ""
+    """In ISO 8601 and UTC, so that texts compare as times do; empty where it is not given."""
+    yanked: bool = False
+    metadata: str | None = None
+    """The hash of the `.metadata` file, or "" if it has none; None if there is no such file."""
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+    @property
+    def key(self) -> str:
+        """Identifies the content, for caches."""
+        return f"{self.filename} {self.sha256 or self.url}"
+
+
+class Listing(msgspec.Struct, frozen=True, array_like=True):
+    """Releases, oldest first. Their files stay encoded until asked for: few ever are."""
+
+    versions: list[str] = []
+    uploaded: list[str] = []
+    """When each release's first file appeared."""
+    packed: list[msgspec.Raw] = []
+
+    def files(self, position: int) -> list[File]:
+        return _FILES.decode(self.packed[position])
+
+    def all_files(self) -> Iterable[File]:
+        return (file for position in range(len(self.packed)) for file in self.files(position))
+
+
+_FILES = msgspec.msgpack.Decoder(list[File])
+
+
+def make_listing(name: str, files: Iterable[File]) -> Listing:
+    """Group a project's files by release, leaving out those that no installer would take."""
+    by_stem: dict[str, list[File]] = {}
+    for file in files:
+        by_stem.setdefault(_stem(file), []).append(file)
+    releases: dict[Version, list[File]] = {}
+    for stem, group in by_stem.items():
+        if version := _version(name, stem):
+            releases.setdefault(version, []).extend(group)
+    order = sorted(releases)
+    return Listing(
+        [str(version) for version in order],
+        [_first_upload(releases[version]) for version in order],
+        [msgspec.Raw(msgspec.msgpack.encode(releases[version])) for version in order],
+    )
+
+
+def _stem(file: File) -> str:
+    """The `name-version` part of a file's name."""
+    if "/" in file.filename or "\\" in file.filename:
+        return ""
+    if file.is_wheel:
+        parts = file.filename.split("-")
+        return f"{parts[0]}-{parts[1]}" if len(parts) in (5, 6) else ""
+    found = _SDIST_SUFFIX.search(file.filename)
+    return file.filename[: found.start()] if found else ""
+
+
+def _version(name: str, stem: str) -> Version | None:
+    for dash in re.finditer("-", stem):
+        if canonicalize_name(stem[: dash.start()]) == name:
+            try:
+                return Version(stem[dash.end() :])
+            except InvalidVersion:
+                break
+    return None
+
+
+def _first_upload(files: Sequence[File]) -> str:
+    return min((file.uploaded for file in files if file.uploaded), default="")

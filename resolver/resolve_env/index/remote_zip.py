@@ -1,0 +1,167 @@
+"""A zip file on a server, read by range requests."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from resolve_env.index.transport import Transport
+
+MAX_MEMBER_BYTES = 512 << 20
+_TAIL = 1 << 16
+_SLACK = 1 << 10
+_MERGE_GAP = 256 << 10
+# The records of PKWARE's APPNOTE.TXT, sections 4.3.7 to 4.3.16.
+_CENTRAL = struct.Struct("<4s6xH4xLLLHHH8xL")
+_CENTRAL_MAGIC, _END_MAGIC, _END64_MAGIC = b"PK\1\2", b"PK\5\6", b"PK\6\6"
+_NEEDS_64_BITS = 0xFFFFFFFF
+
+
+class BadArchiveError(ValueError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    name: str
+    method: int
+    crc: int
+    packed_size: int
+    size: int
+    offset: int
+
+    @property
+    def end(self) -> int:
+        """A safe guess: the local header's extra field has a length of its own."""
+        return self.offset + 30 + len(self.name.encode()) + self.packed_size + _SLACK
+
+
+class RemoteZip:
+    """zipfile would parse all 12,000 entries of a torch wheel to find one; this searches."""
+
+    def __init__(self, transport: Transport, url: str) -> None:
+        self._transport = transport
+        self._url = url
+        # Some servers refuse a range that counts from the end.
+        reply = transport.get(url, span=slice(-_TAIL, None), allow=(400, 405, 416, 501))
+        reply = reply if reply.status < 300 else transport.get(url)
+        self._size = reply.size
+        self._held = [(reply.start, reply.body)]
+        self._start, self._stop = _directory_span(reply.body)
+
+    @cached_property
+    def members(self) -> dict[str, Member]:
+        directory = self._bytes(self._start, self._stop)
+        found, position = {}, 0
+        while position < len(directory):
+            member, position = _member(directory, position)
+            found[member.name] = member
+        return found
+
+    def top_level_ending(self, ending: str) -> Member | None:
+        """The member `<folder><ending>`. It is usually near the end, which is already here."""
+        for start in (max(self._start, self._held[0][0]), self._start):
+            directory = self._bytes(start, self._stop)
+            hit = len(directory)
+            while (hit := directory.rfind(ending.encode(), 0, hit)) >= 0:
+                if (position := directory.rfind(_CENTRAL_MAGIC, 0, hit)) >= 0:
+                    member = _member(directory, position)[0]
+                    if member.name.endswith(ending) and member.name.count("/") == 1:
+                        return member
+        return None
+
+    def prefetch(self, members: Iterable[Member]) -> None:
+        """Fetch these in as few requests as is sensible."""
+        spans: list[list[int]] = []
+        for member in sorted(members, key=lambda member: member.offset):
+            if spans and member.offset - spans[-1][1] < _MERGE_GAP:
+                spans[-1][1] = member.end
+            else:
+                spans.append([member.offset, member.end])
+        for start, stop in spans:
+            self._hold(start, stop)
+
+    def read(self, member: Member) -> bytes:
+        self._hold(member.offset, member.end)
+        data = b"".join(self.stream(member))
+        if zlib.crc32(data) != member.crc:
+            raise BadArchiveError(f"{member.name} is damaged")
+        return data
+
+    def stream(self, member: Member, step: int = 2 << 20) -> Iterator[bytes]:
+        if member.method not in (0, 8) or member.size > MAX_MEMBER_BYTES:
+            raise BadArchiveError(f"{member.name} is too large, or packed in an unusual way")
+        header = self._bytes(member.offset, member.offset + 30)
+        start = member.offset + 30 + sum(_unpack("<26xHH", header))
+        stop, room = start + member.packed_size, member.size
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        for position in range(start, stop, step):
+            chunk = self._bytes(position, min(position + step, stop))
+            try:
+                chunk = inflater.decompress(chunk, room + 1) if member.method else chunk
+            except zlib.error as error:
+                raise BadArchiveError(f"{member.name} is damaged") from error
+            if (room := room - len(chunk)) < 0:
+                raise BadArchiveError(f"{member.name} is larger than it claims")
+            yield chunk
+
+    def _bytes(self, start: int, stop: int) -> bytes:
+        offset, data = self._hold(start, stop)
+        return data[start - offset : stop - offset]
+
+    def _hold(self, start: int, stop: int) -> tuple[int, bytes]:
+        stop = min(stop, self._size)
+        for offset, data in self._held:
+            if offset <= start and stop <= offset + len(data):
+                return offset, data
+        if start > stop:
+            raise BadArchiveError("it is cut short")
+        reply = self._transport.get(self._url, span=slice(start, stop))
+        if reply.start > start or reply.start + len(reply.body) < stop:
+            raise BadArchiveError("the server sent the wrong part of it")
+        self._held.append((reply.start, reply.body))
+        return reply.start, reply.body
+
+
+def _directory_span(tail: bytes) -> tuple[int, int]:
+    if (end := tail.rfind(_END_MAGIC)) < 0:
+        raise BadArchiveError("it is not a zip file")
+    length, start = _unpack("<12xLL", tail, end)
+    if _NEEDS_64_BITS in (length, start):
+        length, start = _unpack("<40xQQ", tail, tail.rfind(_END64_MAGIC, 0, end))
+    return start, start + length
+
+
+def _member(directory: bytes, position: int) -> tuple[Member, int]:
+    """The entry at a position, and the position of the next."""
+    try:
+        magic, method, crc, packed, size, *lengths, offset = _CENTRAL.unpack_from(
+            directory, position
+        )
+    except struct.error:
+        magic = b""
+    if magic != _CENTRAL_MAGIC:
+        raise BadArchiveError("its directory is damaged")
+    name_at = position + _CENTRAL.size
+    extra_at = name_at + lengths[0]
+    if _NEEDS_64_BITS in (size, packed, offset):
+        extra = directory[extra_at : extra_at + lengths[1]]
+        size, packed, offset = _widened(extra, [size, packed, offset])
+    name = directory[name_at:extra_at].decode(errors="replace")
+    return Member(name, method, crc, packed, size, offset), name_at + sum(lengths)
+
+
+def _widened(extra: bytes, fields: list[int]) -> list[int]:
+    position = 0
+    while (header := _unpack("<HH", extra, position))[0] != 1:
+        position += 4 + header[1]
+    wide = iter(_unpack(f"<{fields.count(_NEEDS_64_BITS)}Q", extra, position + 4))
+    return [next(wide) if field == _NEEDS_64_BITS else field for field in fields]
+
+
+def _unpack(layout: str, data: bytes, position: int = 0) -> tuple[int, ...]:
+    try:
+        return struct.unpack_from(layout, data, position)
+    except struct.error as error:
+        raise BadArchiveError("it is cut short") from error

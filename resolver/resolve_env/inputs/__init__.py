@@ -1,0 +1,1 @@
+"""Readers for what users write: requirements, project files and settings."""

@@ -1,0 +1,33 @@
+"""A lock's record of itself: the same table in both formats."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from resolve_env.model.lock import Record
+from resolve_env.model.table import Table
+
+FORMAT = 1
+
+
+def record_table(record: Record) -> dict[str, Any]:
+    return {
+        "lock-format": FORMAT,
+        "target": dict(record.target),
+        "options": dict(record.options),
+        "digest": record.digest,
+    }
+
+
+def read_record(table: Table) -> Record:
+    table.check_format(FORMAT, "lock-format")
+    return Record(table.table("target").data, table.table("options").data, table.text("digest"))
+
+
+def inline(value: object) -> str:
+    """One line of TOML in ASCII, which no reader of the file can split or misdecode."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key} = {inline(item)}" for key, item in value.items()) + "}"
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub("[^ -~]", lambda found: f"\\U{ord(found[0]):08x}", text)

@@ -1,0 +1,129 @@
+"""Find a Python environment and ask its interpreter about itself, importing no package."""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from resolve_env.model.errors import InputError
+from resolve_env.model.files import shown
+from resolve_env.model.target import Platform
+
+_OLDEST = (3, 8)
+# Run with -S, so that site starts only after it has been kept from running .pth files and
+# sitecustomize, either of which may import the environment's packages.
+_QUESTION = """
+import sys
+del sys.path[0]
+import json, os, site, sysconfig
+folders = []
+site.addsitedir = lambda folder, *rest, **more: folders.append(os.path.abspath(folder))
+site.execsitecustomize = site.execusercustomize = lambda: None
+if sys.version_info >= (3,):
+    site.main()
+try:
+    libc = os.confstr("CS_GNU_LIBC_VERSION") or ""
+except (AttributeError, OSError, ValueError):
+    libc = ""
+if sys.platform == "darwin":
+    import platform
+    where = "macos-%s-%s" % (platform.machine(), platform.mac_ver()[0])
+elif sys.platform == "linux":
+    where = "linux-%s-%s" % (os.uname()[4], libc.replace(" ", "") or "musl")
+else:
+    where = sysconfig.get_platform().replace("win32", "win-i686")
+print(json.dumps({
+    "version": sys.version_info[:3],
+    "implementation": getattr(getattr(sys, "implementation", None), "name", ""),
+    "free_threaded": "t" in getattr(sys, "abiflags", ""),
+    "platform": where,
+    "prefix": sys.prefix,
+    "virtual": sys.prefix != getattr(sys, "base_prefix", sys.prefix),
+    "sites": folders,
+}))
+"""
+
+
+@dataclass(frozen=True)
+class Environment:
+    executable: Path
+    python: Version
+    free_threaded: bool
+    platform: Platform
+    prefix: Path
+    kind: str
+    """venv, conda or system."""
+    sites: tuple[Path, ...]
+    """The site-packages folders, in import order."""
+
+    def __str__(self) -> str:
+        return f"{shown(self.prefix)} ({self.kind})"
+
+
+def find_environment(given: Path | None = None) -> Environment:
+    """The one given, the active venv or conda environment, ./.venv, or the python on PATH."""
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    if given is not None:
+        return inspect(given)
+    # conda's base is active in every shell, so it says less than a venv in the project does.
+    in_base = "VIRTUAL_ENV" not in os.environ and os.environ.get("CONDA_DEFAULT_ENV") == "base"
+    if Path(".venv/pyvenv.cfg").is_file() and (in_base or not active):
+        return inspect(Path(".venv"))
+    if place := active or shutil.which("python") or shutil.which("python3"):
+        return inspect(Path(place))
+    raise InputError("no Python was found on PATH", "give --venv, or --python-version")
+
+
+def inspect(place: Path) -> Environment:
+    executable = _executable(place)
+    try:
+        answer = subprocess.run(
+            [executable, "-E", "-S", "-B", "-c", _QUESTION],
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            timeout=60,
+            # Otherwise macOS tells programs built with an old SDK that it is 10.16.
+            env={**os.environ, "SYSTEM_VERSION_COMPAT": "0"},
+        )
+        facts = json.loads(answer.stdout.splitlines()[-1])
+    except (OSError, subprocess.TimeoutExpired) as error:
+        problem = getattr(error, "strerror", "no answer in 60 seconds")
+        raise InputError(f"cannot run {shown(executable)}: {problem}") from error
+    except (ValueError, IndexError) as error:
+        said = answer.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        message = ": ".join([f"{shown(executable)} did not answer as a Python does", *said])
+        raise InputError(message) from error
+    python = Version(".".join(map(str, facts["version"])))
+    if python.release < _OLDEST or facts["implementation"] != "cpython":
+        found = f"{facts['implementation'] or 'Python'} {python}"
+        raise InputError(f"{shown(executable)} is {found}; CPython 3.8 or newer is needed")
+    prefix = Path(facts["prefix"])
+    conda = (prefix / "conda-meta").is_dir()
+    return Environment(
+        executable=executable,
+        python=python,
+        free_threaded=facts["free_threaded"],
+        platform=Platform.parse(facts["platform"]),
+        prefix=prefix,
+        kind="venv" if facts["virtual"] else "conda" if conda else "system",
+        sites=tuple(dict.fromkeys(map(Path, facts["sites"]))),
+    )
+
+
+def _executable(place: Path) -> Path:
+    # Never resolved: following a venv's link would give its base interpreter.
+    place = Path(os.path.abspath(place.expanduser()))
+    if not place.is_dir():
+        if not os.path.lexists(place):
+            raise InputError(f"{shown(place)} does not exist", "give a venv, or a Python")
+        return place
+    for name in ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe"):
+        if (place / name).exists():
+            return place / name
+    if os.path.lexists(place / "bin/python"):
+        raise InputError(f"the Python that {shown(place)} was made from is gone", "make it again")
+    raise InputError(f"{shown(place)} is not an environment: it holds no Python")

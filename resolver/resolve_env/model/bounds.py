@@ -1,0 +1,84 @@
+"""Version ranges as rules mean them.
+
+PEP 440 leaves gaps that suit installers and not bug reports: neither `<2` nor `>=2` contains
+`2.0.0rc1`, and neither `<=1.0` nor `>1.0` contains `1.0.post1`. Here a bound on a release covers
+that release's pre-releases, post-releases and local builds, and opposite bounds are complements.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache, reduce
+from operator import and_, or_
+
+from packaging.ranges import VersionRange
+from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
+from packaging.version import Version
+
+ANY_VERSION = VersionRange.full(admit_arbitrary=False)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    text: str
+    range: VersionRange = field(compare=False, repr=False)
+
+    @staticmethod
+    def parse(*alternatives: str) -> "Bounds":
+        """The union of specifier sets; `*` is any version. Raises ValueError."""
+        ranges = [_range(text) for text in alternatives]
+        if not ranges or any(versions.is_empty for versions in ranges):
+            raise ValueError(f"the range {' or '.join(alternatives)!r} is empty")
+        return Bounds(" or ".join(text.strip() for text in alternatives), reduce(or_, ranges))
+
+    def __contains__(self, version: Version) -> bool:
+        return self.range.contains(version, prereleases=True)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def of(self, name: str) -> str:
+        """The range as people write it after a name."""
+        return name if self.text == "*" else f"{name}{self.text}"
+
+
+def runs_as_text(runs: Iterable[tuple[Version | None, Version | None]]) -> list[str]:
+    """Specifier sets for inclusive runs of releases, where None is an open end."""
+    return [
+        f"=={low}"
+        if low is not None and low == high
+        else ",".join(f"{sign}{end.public}" for sign, end in ((">=", low), ("<=", high)) if end)
+        or "*"
+        for low, high in runs
+    ]
+
+
+@cache
+def _range(text: str) -> VersionRange:
+    if text.strip() == "*":
+        return ANY_VERSION
+    try:
+        return reduce(and_, (_bound(Specifier(part)) for part in text.split(",")))
+    except InvalidSpecifier:
+        raise ValueError(f'{text!r} is not a range such as ">=1.2,<2", or "*"') from None
+
+
+def _bound(specifier: Specifier) -> VersionRange:
+    sign, text = specifier.operator, specifier.version
+    if sign == "===":
+        raise ValueError("=== compares text, not versions; use ==")
+    if text.endswith("*") or "+" in text:
+        return _plain(str(specifier))
+    version = Version(text)
+    is_final = not version.is_prerelease and not version.is_postrelease
+    onwards = _plain(f">={version}.dev0" if is_final else f">={version}")
+    above = _plain(f">{version}")
+    if sign == "~=":
+        return onwards & _plain(f"=={'.'.join(map(str, version.release[:-1]))}.*")
+    if sign in ("==", "!="):
+        return onwards - above if sign == "==" else ANY_VERSION - (onwards - above)
+    chosen = onwards if sign in (">=", "<") else above
+    return chosen if sign.startswith(">") else ANY_VERSION - chosen
+
+
+def _plain(text: str) -> VersionRange:
+    return SpecifierSet(text).to_range()

@@ -1,0 +1,53 @@
+"""The environment markers of a target (PEP 508)."""
+
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.version import Version
+
+from resolve_env.model.target import Platform
+
+_SYSTEMS = {
+    "linux": ("posix", "linux", "Linux"),
+    "windows": ("nt", "win32", "Windows"),
+    "macos": ("posix", "darwin", "Darwin"),
+}
+_MACHINES = {
+    ("windows", "x86_64"): "AMD64",
+    ("windows", "aarch64"): "ARM64",
+    ("macos", "aarch64"): "arm64",
+}
+
+
+def marker_environment(python: Version, platform: Platform) -> dict[str, str]:
+    """Every key is given, since `Marker.evaluate` takes missing ones from the host."""
+    os_name, sys_platform, system = _SYSTEMS[platform.system]
+    full = f"{python.major}.{python.minor}.{python.micro}"
+    return {
+        "implementation_name": "cpython",
+        "implementation_version": full,
+        "os_name": os_name,
+        "platform_machine": _MACHINES.get((platform.system, platform.machine), platform.machine),
+        "platform_python_implementation": "CPython",
+        "platform_release": _darwin_release(platform),
+        "platform_system": system,
+        "platform_version": "",
+        "python_full_version": full,
+        "python_version": f"{python.major}.{python.minor}",
+        "sys_platform": sys_platform,
+    }
+
+
+def applies(marker: Marker | None, environment: dict[str, str], extra: str = "") -> bool:
+    if marker is None:
+        return True
+    try:
+        return marker.evaluate({**environment, "extra": extra})
+    except (UndefinedComparison, UndefinedEnvironmentName):
+        return False
+
+
+def _darwin_release(platform: Platform) -> str:
+    """Kernel releases are host detail, except on macOS, where the system's version fixes them."""
+    if platform.system != "macos" or platform.release is None:
+        return "0"
+    major, minor = platform.release
+    return f"{minor + 4 if major == 10 else major + 9 if major < 26 else major - 1}.0.0"

@@ -1,0 +1,70 @@
+"""What the commands return."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from resolve_env.model.errors import ResolveEnvError
+from resolve_env.model.finding import Finding, Unchecked
+from resolve_env.model.lock import Change, Reason
+from resolve_env.model.target import Target
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A pin that rules moved or added."""
+
+    name: str
+    version: str
+    reasons: tuple[Reason, ...]
+    instead_of: str = ""
+    long_walk_days: int = 0
+    """How much older the pin is than `instead_of`, if that is over a year."""
+
+
+@dataclass(frozen=True)
+class LockResult:
+    path: Path | None
+    text: str
+    changed: bool
+    """Whether the text differs from what the file held."""
+    written: bool
+    target: Target
+    pins: Mapping[str, str]
+    previous: Mapping[str, str]
+    adjustments: tuple[Adjustment, ...]
+    relaxed: tuple[Change, ...]
+    findings: tuple[Finding, ...]
+    checked: tuple[str, ...]
+    unchecked: tuple[Unchecked, ...]
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    name: str
+    version: str
+    needed_by: tuple[str, ...]
+    verdict: str
+    facts: tuple[str, ...] = ()
+    remedies: tuple[str, ...] = ()
+
+
+class NoSolutionError(ResolveEnvError):
+    """No set of releases meets the requirements and the rules."""
+
+    def __init__(
+        self,
+        target: Target,
+        conflicts: Sequence[Sequence[str]],
+        findings: Sequence[Finding],
+        changes: Sequence[Change],
+        hint: str = "",
+    ) -> None:
+        super().__init__(f"no lock is possible for {target}: {'; '.join(conflicts[0])}", hint)
+        self.target = target
+        self.conflicts = conflicts
+        """Each is a list of facts that cannot all hold."""
+        self.findings = findings
+        self.changes = changes
+        """The least change that was solved, if one was found."""

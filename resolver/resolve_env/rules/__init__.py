@@ -1,0 +1,1 @@
+"""The knowledge base: loading rules and matching them."""

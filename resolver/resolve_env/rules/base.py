@@ -1,0 +1,75 @@
+"""The rules in force for a project."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.model.files import KNOWLEDGE, read_toml, shown
+from resolve_env.model.rule import Rule
+from resolve_env.rules.parse import read_rule
+
+BUILTIN = KNOWLEDGE / "rules"
+
+
+@dataclass(frozen=True)
+class KnowledgeBase:
+    rules: tuple[Rule, ...]
+
+    @staticmethod
+    def load(folders: Sequence[Path] = (), *, builtin: bool = True) -> "KnowledgeBase":
+        found: dict[str, Rule] = {}
+        for path in _rule_files([BUILTIN, *folders] if builtin else folders):
+            rule = read_rule(path)
+            if other := found.get(rule.id):
+                raise InputError(
+                    f"{path}: id: {rule.id!r} is already the id of {other.path}",
+                    "give each rule its own id",
+                )
+            found[rule.id] = rule
+        return KnowledgeBase(tuple(found.values()))
+
+    def get(self, rule_id: str) -> Rule:
+        for rule in self.rules:
+            if rule.id == rule_id:
+                return rule
+        ids = (rule.id for rule in self.rules)
+        hint = did_you_mean(rule_id, ids, "`resolve-env rules list` shows them all")
+        raise InputError(f"there is no rule {rule_id!r}", hint)
+
+    def check_id(self, rule_id: str) -> None:
+        """An ignored id that names nothing is most likely misspelt."""
+        self.get(rule_id)
+
+    def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
+        """The rules that are not ignored, each at its severity for these uses."""
+        if uses:
+            self._check_uses(uses)
+        return tuple(for_uses(rule, uses) for rule in self.rules if rule.id not in ignored)
+
+    def _check_uses(self, uses: Iterable[str]) -> None:
+        # A misspelt use would silently turn the rules for the real one into notes.
+        known = sorted({*builtin_uses(), *(use for rule in self.rules for use in rule.uses)})
+        for use in uses:
+            if use not in known:
+                hint = did_you_mean(use, known, f"the uses are {', '.join(known)}")
+                raise InputError(f"{use!r} is not a known use", hint)
+
+
+def builtin_uses() -> list[str]:
+    return list(read_toml(KNOWLEDGE / "uses.toml"))
+
+
+def for_uses(rule: Rule, uses: Collection[str]) -> Rule:
+    if not uses or not rule.uses:
+        return rule
+    return replace(rule, severity="error" if set(rule.uses) & set(uses) else "note")
+
+
+def _rule_files(folders: Iterable[Path]) -> list[Path]:
+    files: list[Path] = []
+    for folder in {folder.resolve(): folder for folder in folders}.values():
+        if not folder.is_dir():
+            raise InputError(f"the rules folder {shown(folder)} does not exist")
+        files += sorted(folder.rglob("*.toml"))
+    return files

@@ -1,0 +1,1 @@
+"""The search for the newest set of releases that breaks no rule."""

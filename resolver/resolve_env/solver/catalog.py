@@ -1,0 +1,185 @@
+"""The index as one target sees it: which releases it can install, and what each requires."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from resolve_env.index.client import Index
+from resolve_env.index.listing import File
+from resolve_env.index.workers import Once
+from resolve_env.model.build import TorchBuild
+from resolve_env.model.demand import Demand, Sources
+from resolve_env.model.markers import applies, marker_environment
+from resolve_env.model.metadata import Metadata, parse_requirement
+from resolve_env.model.target import Target
+from resolve_env.solver.project import Project, newest_first
+from resolve_env.solver.tags import TagRanks
+
+REFUSED_BY_PIP = "its metadata is not valid, so pip 24.1 and newer refuse it; install with uv"
+_ORDERED_WILDCARD = re.compile(r"([<>]=?\s*[\d.]*\d)\.?\*")
+_ORDERED_LOCAL = re.compile(r"([<>~]=?\s*[\w.]+)\+[\w.]+")
+_MISSING_COMMA = re.compile(r"(\d)\s*([<>!]=?\s*\d)")
+
+
+@dataclass(frozen=True)
+class Release:
+    file: File | None
+    """The one that the target would install."""
+    problem: str = ""
+    """Why there is none."""
+
+
+class Catalog:
+    def __init__(self, index: Index, target: Target, sources: Sources, cutoff: str = "") -> None:
+        assert target.python and target.platform
+        self.index = index
+        self.sources = sources
+        self.environment = marker_environment(target.python, target.platform)
+        self._python = Version(self.environment["python_full_version"])
+        self._platform = target.platform
+        self._tags = TagRanks(target.python, target.platform, target.free_threaded)
+        self.project = Once[str, Project](lambda name: Project(name, index.listing(name), cutoff))
+        self._releases = Once[tuple[str, int], Release](lambda key: self._choose_file(*key))
+        self._requires = Once[tuple[str, int, str], tuple[Demand, ...]](self._read_requires)
+        self._guessed: set[object] = set()
+
+    def release(self, name: str, at: int) -> Release:
+        return self._releases((name, at))
+
+    def can_install(self, name: str, file: File) -> bool:
+        fits = not file.is_wheel or self._tags.rank(file.filename) is not None
+        allowed = self.sources.allows(name, wheel=file.is_wheel)
+        return fits and allowed and self._runs_here(file.requires_python)
+
+    def metadata(self, name: str, at: int) -> Metadata:
+        file = self.release(name, at).file
+        assert file
+        if not file.is_wheel:
+            # Another platform's wheel tells what a build would, for a fraction of the download.
+            wheels = (x for x in self.project(name).files(at) if x.is_wheel)
+            file = min(wheels, key=lambda x: "linux" not in x.filename, default=file)
+        metadata = self.index.metadata(file)
+        if file.is_wheel and not all(map(parse_requirement, metadata.requires)):
+            return replace(metadata, remark=REFUSED_BY_PIP)
+        return metadata
+
+    def metadata_problem(self, name: str, at: int) -> str:
+        """What only the metadata shows to be in the way of a release."""
+        metadata = self.metadata(name, at)
+        if not self._runs_here(metadata.requires_python):
+            return f"needs Python {metadata.requires_python}"
+        if any(_lenient(text) is None and "extra" not in text for text in metadata.requires):
+            return "has a dependency line that no installer can read"
+        return ""
+
+    def requires(self, name: str, at: int, extra: str = "") -> tuple[Demand, ...]:
+        """What a release needs on this target; with an extra, what that extra adds."""
+        return self._requires((name, at, extra))
+
+    def extras(self, name: str, at: int) -> set[str]:
+        return set(map(canonicalize_name, self.metadata(name, at).extras))
+
+    def torch_build(self, version: Version) -> TorchBuild | None:
+        at = self.project("torch").position(version)
+        file = None if at is None else self.release("torch", at).file
+        build = self.index.torch_build(file) if file and file.is_wheel else None
+        return build if build and build.backend != "unknown" else None
+
+    def guess(self, demand: Demand, preferred: dict[str, Version]) -> None:
+        """Start to fetch what this demand will probably lead to."""
+        key = (demand.name, str(demand.specifier), demand.extras)
+        if self.index.transport.used and key not in self._guessed:
+            self._guessed.add(key)
+            self.index.in_background(partial(self._follow, demand, preferred))
+
+    def guess_older(self, name: str, mask: int, count: int) -> None:
+        """During a walk back, fetch the next releases together rather than one by one."""
+        if self.index.transport.used:
+            for at in islice(self._with_wheels(name, mask), count):
+                if (name, at) not in self._guessed:
+                    self._guessed.add((name, at))
+                    self.index.in_background(partial(self.metadata, name, at))
+
+    def _follow(self, demand: Demand, preferred: dict[str, Version]) -> None:
+        project = self.project(demand.name)
+        mask = project.matching(demand.specifier)
+        mask = mask & project.finals or mask
+        kept = project.position(preferred[demand.name]) if demand.name in preferred else None
+        mask = mask if kept is None else mask & 1 << kept or mask
+        installable = (at for at in newest_first(mask) if self.release(demand.name, at).file)
+        for at in islice(installable, 1):
+            for extra in ("", *demand.extras):
+                for needed in self.requires(demand.name, at, extra):
+                    self.guess(needed, preferred)
+
+    def _with_wheels(self, name: str, mask: int) -> Iterator[int]:
+        for at in newest_first(mask):
+            if (file := self.release(name, at).file) and file.is_wheel:
+                yield at
+
+    def _choose_file(self, name: str, at: int) -> Release:
+        files = self.project(name).files(at)
+        if usable := [file for file in files if self.can_install(name, file)]:
+            return Release(min(usable, key=self._preference))
+        if not any(self._runs_here(file.requires_python) for file in files):
+            return Release(None, f"needs Python {files[0].requires_python}")
+        has_sdist = not all(file.is_wheel for file in files)
+        if not self.sources.allows(name, wheel=True):
+            return Release(None, "has no sdist, and --no-binary forbids its wheels")
+        python = f"Python {self._python.major}.{self._python.minor}"
+        sdist = "--only-binary forbids its sdist" if has_sdist else "no sdist"
+        return Release(None, f"has no wheel for {python} on {self._platform}, and {sdist}")
+
+    def _preference(self, file: File) -> tuple[bool, bool, int, int]:
+        if not file.is_wheel:
+            return file.yanked, True, 0, 0
+        parts = file.filename.split("-")
+        build = re.match(r"\d+", parts[2]) if len(parts) == 6 else None
+        return (
+            file.yanked,
+            False,
+            self._tags.rank(file.filename) or 0,
+            -int(build[0] if build else -1),
+        )
+
+    def _runs_here(self, requires_python: str) -> bool:
+        return _admits(requires_python, self._python)
+
+    def _read_requires(self, key: tuple[str, int, str]) -> tuple[Demand, ...]:
+        name, at, extra = key
+        demands = []
+        for text in self.metadata(name, at).requires:
+            # Most lines of a large project belong to extras; this spares parsing them.
+            if not extra and re.search(r";\s*extra\s*==\s*\S+$", text):
+                continue
+            found = _lenient(text)
+            if found is None or not applies(found.marker, self.environment, extra):
+                continue
+            if not extra or not applies(found.marker, self.environment):
+                extras = frozenset(map(canonicalize_name, found.extras))
+                demands.append(Demand(canonicalize_name(found.name), found.specifier, extras))
+        return tuple(demands)
+
+
+def _lenient(text: str) -> Requirement | None:
+    """Old releases hold lines such as `torch (>=1.9.*)`, whose meaning is plain."""
+    if found := parse_requirement(text):
+        return found
+    requirement, mark, marker = text.partition(";")
+    mended = _ORDERED_LOCAL.sub(r"\1", _ORDERED_WILDCARD.sub(r"\1", requirement))
+    return parse_requirement(_MISSING_COMMA.sub(r"\1,\2", mended) + mark + marker)
+
+
+@cache
+def _admits(requires_python: str, python: Version) -> bool:
+    try:
+        return SpecifierSet(requires_python).contains(python, prereleases=True)
+    except InvalidSpecifier:
+        return True  # pip ignores one that it cannot read.
