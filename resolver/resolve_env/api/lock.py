@@ -122,7 +122,7 @@ def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
         is_old = project.finals >> choice.at + 1
         if is_old and name not in locked and problem.preferred.get(name) == choice.version:
             as_installed.append(name)
-        if job.options.text("exclude-newer") and not project.uploaded(choice.at):
+        if job.options.text("exclude-newer") and not project.day(choice.at):
             undated.append(name)
     if as_installed:
         yield f"{count(len(as_installed), 'pin')} kept as installed; -U takes the newest"

@@ -54,6 +54,9 @@ def _explain(problem: Problem, solution: Solution, name: str) -> Explanation:
     if not isinstance(answer, Proof):
         verdict = f"Only the lock keeps it: -P {name} would give {answer[name].version}."
         return replace(found, verdict=verdict)
+    # A reason that holds whatever the other pins are is the shorter and the truer one.
+    outright = try_newer(problem, solution, name, at_any_cost=True)
+    answer = outright if isinstance(outright, Proof) else answer
     facts = tuple(fact for fact in answer.facts if not fact.startswith("suppose"))
     remedies = tuple(f"{rule.id}: {rule.remedy}" for rule in answer.rules)
     return replace(found, verdict="It cannot be newer, because:", facts=facts, remedies=remedies)

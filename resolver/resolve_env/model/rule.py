@@ -42,7 +42,9 @@ class Conditions:
         parts += [" or ".join(self.platform)] if self.platform else []
         parts += [f"the build fault {self.build}"] if self.build else []
         parts += [f"{name} from a source tree" for name in self.checkout]
-        return " with ".join(parts)
+        first, *others = parts
+        listed = " and ".join(filter(None, (", ".join(others[:-1]), *others[-1:])))
+        return f"{first} with {listed}" if others else first
 
 
 @dataclass(frozen=True)

@@ -110,9 +110,13 @@ class Target:
         parts = [f"Python {known['python-version']}"] if self.python else []
         parts += [str(self.platform)] if self.platform else []
         if self.gpus is not None:
-            parts.append(" + ".join(map(str, self.gpus)) or "no GPU")
+            parts.append(" + ".join(map(_gpu_text, self.gpus)) or "no GPU")
         parts += [f"driver {known['driver']}"] if self.driver else []
         return ", ".join(parts) or "not set"
+
+
+def _gpu_text(gpu: Gpu) -> str:
+    return f"capability {gpu}" if gpu.name == str(gpu.capability) else str(gpu)
 
 
 def driver_text(driver: Version) -> str:

@@ -107,7 +107,8 @@ class Matcher:
         target = self.target
         if when.python:
             unset = _unknown("Python rules", "no target Python is set")
-            yield _within(target.python, when.python) if target.python else unset
+            minor = target.python and Version(f"{target.python.major}.{target.python.minor}")
+            yield _within(minor, when.python) if minor else unset
         if when.platform:
             unset = _unknown("Platform rules", "no target platform is set")
             yield _holds(target.platform.is_one_of(when.platform)) if target.platform else unset

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from datetime import date
 from functools import cached_property
 
 from packaging.specifiers import Specifier, SpecifierSet
@@ -38,8 +39,15 @@ class Project:
         files = self._listing.files(self._kept[at])
         return [file for file in files if file.uploaded < self._cutoff] if self._cutoff else files
 
-    def uploaded(self, at: int) -> str:
-        return self._listing.uploaded[self._kept[at]]
+    def day(self, at: int) -> date | None:
+        try:
+            return date.fromisoformat(self._listing.uploaded[self._kept[at]][:10])
+        except ValueError:
+            return None
+
+    def days_between(self, older: int, newer: int) -> int:
+        first, last = self.day(older), self.day(newer)
+        return (last - first).days if first and last else 0
 
     def position(self, version: Version) -> int | None:
         at = bisect_left(self.versions, version)

@@ -12,7 +12,7 @@ from resolve_env.model.lock import Change
 from resolve_env.solver.candidates import Candidates, distance
 from resolve_env.solver.problem import Problem, Solution
 from resolve_env.solver.proof import ConflictError, Proof
-from resolve_env.solver.resolve import LONG_WALK_DAYS, attempt, days_between, solve_softly
+from resolve_env.solver.resolve import LONG_WALK_DAYS, attempt, solve_softly
 from resolve_env.solver.search import solve
 
 _MOST_PROOFS = 10
@@ -73,7 +73,8 @@ class _Relaxer:
         self._problem = _errors_only(problem)
         self._catalog = problem.catalog
         self._keep = keep
-        self._bounds = Candidates(problem).user_bounds
+        self._candidates = Candidates(replace(problem, preferred={}, nearest={}))
+        self._bounds = self._candidates.user_bounds
 
     def movable(self, proof: Proof) -> list[str]:
         """Later lines first, since earlier ones matter more."""
@@ -132,7 +133,7 @@ class _Relaxer:
             project, at = self._catalog.project(name), solution[name].at
             anchor = bisect_left(project.versions, self._anchor(name) or solution[name].version)
             anchor = min(anchor, len(project.versions) - 1)
-            long_walk |= days_between(project, at, anchor) > LONG_WALK_DAYS
+            long_walk |= project.days_between(at, anchor) > LONG_WALK_DAYS
             steps += distance(at, anchor, project.finals)
         return long_walk, len(names), steps
 
@@ -140,9 +141,9 @@ class _Relaxer:
         """The version that was asked for, or the newest that the first bound allows."""
         project = self._catalog.project(name)
         for demand in self._bounds[name]:
-            mask = project.matching(demand.specifier)
-            if demand.specifier and (mask := mask & project.finals or mask):
-                return project.versions[mask.bit_length() - 1]
+            usable = self._candidates.listed(name, project.matching(demand.specifier))
+            if demand.specifier and (at := next(usable, None)) is not None:
+                return project.versions[at]
             if demand.pinned:
                 return Version(demand.pinned.public)
         return None

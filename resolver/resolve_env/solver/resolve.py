@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -11,11 +11,12 @@ from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem, Solution, versions_of
-from resolve_env.solver.project import Project, newest_first
 from resolve_env.solver.proof import ConflictError, Proof
 from resolve_env.solver.search import solve
 
 LONG_WALK_DAYS = 365
+# A release older than this is likely to break more than the one use that a warning is about.
+_MOST_DAYS_FOR_A_WARNING = 4 * 365
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,16 @@ def resolve(problem: Problem, explain: Collection[str] = ()) -> Resolution:
     while True:
         found = _Explainer(solve_softly(problem), explain)
         resolution = found.shortened()
-        if not (hollow := found.hollow_escapes(resolution)):
+        hollow = found.hollow_escapes(resolution)
+        too_dear = [
+            rule
+            for held in resolution.held_back.values()
+            for rule in held.rules
+            if held.days > _MOST_DAYS_FOR_A_WARNING and rule.severity == "warning"
+        ]
+        if not (hollow or too_dear):
             return resolution
-        problem = problem.constrained(*hollow)
+        problem = problem.constrained(*hollow).without(too_dear)
 
 
 def solve_softly(problem: Problem) -> Resolution:
@@ -74,7 +82,9 @@ def attempt(problem: Problem) -> Solution | None:
         return None
 
 
-def try_newer(problem: Problem, solution: Solution, name: str) -> Solution | Proof:
+def try_newer(
+    problem: Problem, solution: Solution, name: str, *, at_any_cost: bool = False
+) -> Solution | Proof:
     """A solution with a newer release of one package and no older one of any other, or why not."""
     version = solution[name].version
     # `>1.0` leaves out 1.0.post1, which is newer.
@@ -83,21 +93,13 @@ def try_newer(problem: Problem, solution: Solution, name: str) -> Solution | Pro
     floors = (
         Demand(other, SpecifierSet(f">={kept.public}"), why=f"{other} stays at {kept} or newer")
         for other, kept in versions_of(solution).items()
-        if other != name
+        if other != name and not at_any_cost
     )
     asked = replace(problem, demands=(newer, *problem.demands), preferred=versions_of(solution))
     try:
         return solve(replace(asked, nearest={}).constrained(*floors))
     except ConflictError as error:
         return error.proof
-
-
-def days_between(project: Project, older: int, newer: int) -> int:
-    try:
-        first, last = (date.fromisoformat(project.uploaded(at)[:10]) for at in (older, newer))
-    except ValueError:
-        return 0
-    return (last - first).days
 
 
 class _Explainer:
@@ -108,22 +110,27 @@ class _Explainer:
         self._settled = {x: v for x, v in self._problem.preferred.items() if x not in explain}
         self._candidates = Candidates(replace(self._problem, preferred={}, nearest={}))
         self._ruled = {name for rule in self._problem.rules for name in rule.packages}
+        self._direct = {demand.name for demand in self._problem.demands}
         self._plain: Solution = {}
 
     def shortened(self) -> Resolution:
-        """Where a rule sent a package far back, let others give way if they lose less."""
+        """Where a rule sent a package to an old release, let others give way if they stay newer.
+
+        Dates are compared, not distances: going below a broken range only takes a package further
+        from the time of the other one.
+        """
         solution = self._first.solution
         if not self._problem.rules or not any(self._could_be_newer(solution, x) for x in solution):
             return self._first
         self._plain = attempt(replace(self._problem, rules=(), preferred=self._settled)) or {}
         tried: set[str] = set()
-        while walks := [x for x in solution if self._walk(solution, x) > LONG_WALK_DAYS]:
-            name = max(walks, key=lambda x: self._walk(solution, x))
-            if name in tried:
+        while ancient := {x: day for x, day in self._moved(solution).items() if x not in tried}:
+            name = min(ancient, key=ancient.__getitem__)
+            if (self._today() - ancient[name]).days <= LONG_WALK_DAYS:
                 break
             tried.add(name)
             other = attempt(self._problem.constrained(self._recent(name)))
-            if other and max(self._walk(other, x) for x in other) < self._walk(solution, name):
+            if other and self._is_fair(solution, other, name):
                 solution = other
         held = (self._held_back(solution, name) for name in solution)
         return Resolution(solution, self._problem, {x.name: x for x in held if x})
@@ -142,17 +149,38 @@ class _Explainer:
             if len(self._catalog.requires(name, self._plain[name].at)) > 2
         ]
 
-    def _walk(self, solution: Solution, name: str) -> int:
+    def _is_lower(self, solution: Solution, name: str) -> bool:
         plain, choice = self._plain.get(name), solution[name]
-        if not plain or plain.at <= choice.at or self._settled.get(name) == choice.version:
-            return 0
-        return days_between(self._catalog.project(name), choice.at, plain.at)
+        return bool(plain and plain.at > choice.at and self._settled.get(name) != choice.version)
+
+    def _moved(self, solution: Solution) -> dict[str, date]:
+        """The release days of the packages that gave way, apart from those that only followed."""
+        names = (x for x in solution if self._is_lower(solution, x))
+        days = {x: self._day(solution, x) for x in names if self._could_be_newer(solution, x)}
+        return {name: day for name, day in days.items() if day}
+
+    def _is_fair(self, solution: Solution, other: Solution, name: str) -> bool:
+        """Whether those that pay for `name` stay newer than it was, and none is more direct."""
+        paying = {
+            x: day
+            for x, day in self._moved(other).items()
+            if x not in solution or other[x].at < solution[x].at
+        }
+        outranked = name not in self._direct and not self._direct.isdisjoint(paying)
+        return not outranked and all(day > self._moved(solution)[name] for day in paying.values())
+
+    def _day(self, solution: Solution, name: str) -> date | None:
+        return self._catalog.project(name).day(solution[name].at)
+
+    def _today(self) -> date:
+        """The clock would make the same input give different locks."""
+        return max(filter(None, (self._day(self._plain, x) for x in self._plain)), default=date.min)
 
     def _recent(self, name: str) -> Demand:
         project, plain = self._catalog.project(name), self._plain[name].at
-        recent = newest_first((2 << plain) - 1)
-        oldest = min(at for at in recent if days_between(project, at, plain) <= LONG_WALK_DAYS)
-        floor = SpecifierSet(f">={project.versions[oldest].public}")
+        since = self._today() - timedelta(days=LONG_WALK_DAYS)
+        recent = (at for at in range(plain) if (project.day(at) or date.min) >= since)
+        floor = SpecifierSet(f">={project.versions[next(recent, plain)].public}")
         return Demand(name, floor, why=f"{name} is kept recent")
 
     def _could_be_newer(self, solution: Solution, name: str) -> bool:
@@ -161,7 +189,7 @@ class _Explainer:
         if self._settled.get(name) == choice.version:
             return False
         bounds = list(self._candidates.user_bounds.get(name, ()))
-        if not any(demand.name == name for demand in self._problem.demands):
+        if name not in self._direct:
             bounds += [demand for _, demand in choice.needed_by]
         newer = -(2 << choice.at)
         for demand in bounds:
@@ -170,16 +198,16 @@ class _Explainer:
 
     def _held_back(self, solution: Solution, name: str) -> HeldBack | None:
         choice, plain = solution[name], self._plain.get(name)
-        free = self._could_be_newer(solution, name)
-        lower = plain and plain.at > choice.at and self._settled.get(name) != choice.version
-        if not (free and (lower or not plain or plain.at < choice.at)) and not (
-            lower and name in self._ruled
-        ):
+        free, lower = self._could_be_newer(solution, name), self._is_lower(solution, name)
+        as_plain = plain is not None and plain.at == choice.at
+        if not ((free and not as_plain) or (lower and name in self._ruled)):
             return None
         proof = try_newer(self._problem, solution, name)
-        # A package that merely follows its parent's bound is explained by `via`.
         rules = proof.rules if isinstance(proof, Proof) else ()
+        # A package that merely follows its parent's bound is explained by `via`.
         if not any(free or name in rule.packages for rule in rules):
             return None
-        instead_of = plain.version if plain and lower else None
-        return HeldBack(name, rules, instead_of, self._walk(solution, name))
+        if not (plain and lower):
+            return HeldBack(name, rules, None, 0)
+        days = self._catalog.project(name).days_between(choice.at, plain.at)
+        return HeldBack(name, rules, plain.version, days)

@@ -1,0 +1,1 @@
+"""Small indexes, servers and environments for tests."""

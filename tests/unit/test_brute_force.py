@@ -1,0 +1,127 @@
+"""The solver against trying everything, on small random indexes with rules."""
+
+import itertools
+import random
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from resolve_env.index.listing import File, make_listing
+from resolve_env.index.transport import Connection, Transport
+from resolve_env.model.bounds import Bounds
+from resolve_env.model.demand import Demand, Sources
+from resolve_env.model.metadata import Metadata
+from resolve_env.model.rule import Conditions, Rule
+from resolve_env.model.target import Platform, Target
+from resolve_env.rules.matcher import Matcher
+from resolve_env.solver.catalog import Catalog
+from resolve_env.solver.problem import Problem
+from resolve_env.solver.proof import ConflictError
+from resolve_env.solver.search import solve
+
+NAMES = "abcde"
+TARGET = Target(Version("3.11"), Platform.parse("linux"), ())
+SIGNS = {"<": int.__lt__, ">=": int.__ge__, "==": int.__eq__, "!=": int.__ne__}
+
+
+class MemoryIndex:
+    def __init__(self, releases):
+        self.releases = releases
+        self.transport = Transport(Connection(offline=True))
+
+    def listing(self, name):
+        versions = [version for other, version in self.releases if other == name]
+        return make_listing(name, (File(f"{name}-{x}-py3-none-any.whl", "") for x in versions))
+
+    def metadata(self, file):
+        name, version = file.filename.split("-")[:2]
+        needs = self.releases[name, int(version)]
+        lines = (text(need) + "; extra == 'x'" * optional for need, optional in needs)
+        return Metadata(name, version, tuple(lines))
+
+
+def text(need):
+    name, extra, sign, number = need
+    return f"{name}{'[x]' * extra}{sign}{number}"
+
+
+def random_need(chance, names):
+    sign = chance.choice([*SIGNS, ">=", ">="])
+    return chance.choice(names), chance.random() < 0.2, sign, chance.randint(1 + (sign == "<"), 3)
+
+
+def random_case(chance):
+    releases = {
+        (name, version): [
+            (random_need(chance, NAMES.replace(name, "")), chance.random() < 0.3)
+            for _ in range(chance.randint(0, 2))
+        ]
+        for name in NAMES
+        for version in range(1, chance.randint(3, 4))
+    }
+    rules = []
+    for _ in range(chance.randint(1, 4)):
+        *present, other = chance.sample(NAMES, chance.randint(2, 4))
+        rules.append(([random_need(chance, x) for x in present], other * (chance.random() < 0.3)))
+    roots = [random_need(chance, name) for name in chance.sample(NAMES, chance.randint(1, 3))]
+    return releases, rules, roots
+
+
+def holds(need, chosen):
+    return need[0] in chosen and SIGNS[need[2]](chosen[need[0]], need[3])
+
+
+def is_valid(chosen, releases, rules, roots):
+    needs = [
+        *roots,
+        *(x for pin in chosen.items() for x, optional in releases[pin] if not optional),
+    ]
+    for need in needs:
+        if not holds(need, chosen):
+            return False
+        if need[1]:
+            needs += [x for x, _ in releases[need[0], chosen[need[0]]] if x not in needs]
+    return not any(
+        all(holds(need, chosen) for need in present) and absent not in chosen
+        for present, absent in rules
+    )
+
+
+def every_solution(releases, rules, roots):
+    options = [[None, *(v for other, v in releases if other == name)] for name in NAMES]
+    for versions in itertools.product(*options):
+        chosen = {name: x for name, x in zip(NAMES, versions, strict=True) if x}
+        if is_valid(chosen, releases, rules, roots):
+            yield chosen
+
+
+def as_problem(releases, rules, roots):
+    built = []
+    for number, (present, absent) in enumerate(rules):
+        packages = {name: Bounds.parse(f"{sign}{x}") for name, _, sign, x in present}
+        built.append(Rule(str(number), "", "", when=(Conditions(packages, tuple(absent)),)))
+    parsed = (Requirement(text(need)) for need in roots)
+    demands = tuple(Demand(x.name, x.specifier, frozenset(x.extras)) for x in parsed)
+    catalog = Catalog(MemoryIndex(releases), TARGET, Sources())
+    return Problem(catalog, Matcher(TARGET), demands, rules=tuple(built))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_solver_agrees_with_brute_force(seed):
+    chance, solved = random.Random(seed), 0
+    for _ in range(200):
+        releases, rules, roots = case = random_case(chance)
+        solutions = list(every_solution(*case))
+        try:
+            found = {x: choice.version.major for x, choice in solve(as_problem(*case)).items()}
+        except ConflictError as error:
+            assert not solutions, case
+            cited = [rules[int(rule.id)] for rule in error.proof.rules]
+            assert not any(every_solution(releases, cited, roots)), case
+            continue
+        solved += 1
+        assert found in solutions, case
+        direct = [[chosen[need[0]] for need in roots] for chosen in (found, *solutions)]
+        assert direct[0] == max(direct), case
+    assert 40 < solved < 180
