@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from resolve_env.rules.base import knowledge_date
 from support.project import Venv, lock, pins, run, write, write_rule
 
 
@@ -19,7 +20,7 @@ def test_a_transitive_package_moves_first_and_the_lock_says_why(pair):
         "Held back:\n"
         "  - lib 1, not 3\n"
         "      clash breaks [clash]\n"
-        "Checked: 1 rule\n"
+        f"Checked: 1 rule of {knowledge_date()}\n"
         "Not checked:\n"
         "  - Whether the lock runs: nothing was installed or imported\n"
     )

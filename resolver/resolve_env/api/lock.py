@@ -17,7 +17,8 @@ from resolve_env.model.finding import Unchecked
 from resolve_env.model.lock import Change, Lock, Pin
 from resolve_env.model.results import LockResult
 from resolve_env.model.text import count
-from resolve_env.rules.findings import judge_all
+from resolve_env.rules.base import knowledge_date, rule_count
+from resolve_env.rules.findings import ignored_gaps, judge_all
 from resolve_env.rules.matcher import PackageSet
 from resolve_env.solver.problem import Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError
@@ -63,7 +64,7 @@ def run_job(job: Job, progress: Progress) -> LockResult:
         adjustments=adjustments_of(pins, resolution),
         relaxed=relaxed,
         findings=tuple(findings),
-        checked=(count(sum(bool(rule.when) for rule in rules), "rule"),),
+        checked=(f"{rule_count(rules)} of {knowledge_date()}",),
         unchecked=(*unchecked, *_unchecked(job, pins)),
         notices=(*notices, *session.notices),
     )
@@ -133,8 +134,7 @@ def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
 
 
 def _unchecked(job: Job, pins: tuple[Pin, ...]) -> Iterator[Unchecked]:
-    for rule, reason in job.options.ignored().items():
-        yield Unchecked(f"Rule {rule}", f"it is ignored: {reason}" if reason else "it is ignored")
+    yield from ignored_gaps(job.options.ignored())
     by_remark: dict[str, list[str]] = {}
     for pin in pins:
         by_remark.setdefault(pin.remark, []).append(pin.name)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from resolve_env.inputs.settings import Settings, find_settings, from_variables
-from resolve_env.machine.targets import named_target, overlay, read_target
+from resolve_env.machine.targets import TARGET_KEYS, named_target, overlay, read_target
+from resolve_env.model.demand import Origin
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import shown
 from resolve_env.model.lock import Record
@@ -41,6 +42,8 @@ class Options:
         self.settings: Settings = find_settings(near)
         self._explicit = [_Layer(from_variables(), Path()), _Layer(_Flags(given, ""), Path())]
         self._recorded: _Layer | None = None
+        self.ignored_inline: dict[str, str] = {}
+        """From comments in the inputs, once those have been read."""
         self.recorded_target = Target()
         if recorded:
             path, record = recorded
@@ -92,7 +95,7 @@ class Options:
 
     def ignored(self) -> dict[str, str]:
         """Rule ids, each with its reason if one is given."""
-        found: dict[str, str] = {}
+        found = dict(self.ignored_inline)
         for table in (layer.table for layer in self._layers):
             if isinstance(table.data.get("ignore"), dict):
                 reasons = table.table("ignore")
@@ -101,8 +104,22 @@ class Options:
                 found = dict.fromkeys(_words(table, "ignore"), "") | found
         return found
 
-    def rules_in_force(self, knowledge: KnowledgeBase | None = None) -> tuple[Rule, ...]:
-        knowledge, ignored = knowledge or self.knowledge(), self.ignored()
+    def check_ids(self, ignores: Mapping[Origin, Mapping[str, str]]) -> None:
+        for origin, ids in ignores.items() if not self.flag("no-builtin-rules") else ():
+            try:
+                for rule_id in ids:
+                    self.knowledge().check_id(rule_id)
+            except InputError as error:
+                raise InputError(f"{origin}: {error.message}", error.hint) from error
+
+    def target_flags(self) -> list[str]:
+        """The flags of this run that another command needs to reach the same verdict."""
+        table = self._layers[-1].table
+        keys = ("target", *TARGET_KEYS, "uses", "rules")
+        return [f"--{key}={text}" for key in keys for text in table.texts(key)]
+
+    def rules_in_force(self) -> tuple[Rule, ...]:
+        knowledge, ignored = self.knowledge(), self.ignored()
         if not self.flag("no-builtin-rules"):
             for rule_id in ignored:
                 knowledge.check_id(rule_id)

@@ -51,10 +51,14 @@ def add_source_options(options: Options, sources: Sources) -> None:
 
 @contextmanager
 def open_session(
-    options: Options, machine: Machine, sources: Sources, progress: Progress
+    options: Options,
+    machine: Machine,
+    sources: Sources,
+    progress: Progress,
+    make_index: Callable[..., Index] = Index,
 ) -> Iterator[Session]:
     pip = PipConfig.load(machine.environment.prefix if machine.environment else None)
-    index = Index(
+    index = make_index(
         sources,
         pip.index_url,
         _connection(options, pip, sources),

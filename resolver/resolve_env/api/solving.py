@@ -1,5 +1,6 @@
 """From a job to the solver's problem, and from a conflict to an answer that a user can act on."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from resolve_env.model.markers import applies
 from resolve_env.model.results import NoSolutionError
 from resolve_env.model.rule import Rule
 from resolve_env.rules.findings import rule_finding
-from resolve_env.rules.matcher import PackageSet, Verdict
+from resolve_env.rules.matcher import PackageSet
+from resolve_env.rules.ranges import broken
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import Proof
 from resolve_env.solver.relax import Relaxation, all_proofs
@@ -33,7 +35,7 @@ def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
         for listed in (job.inputs.demands, job.inputs.constraints)
     )
     for demand in (*demands, *constraints):
-        if demand.url:
+        if demand.url or demand.conda:
             message = f"{demand.origin}: {demand} is not from an index, and cannot be locked"
             raise InputError(message, "name a release, or install this one separately")
     locked = job.existing.versions if job.existing else {}
@@ -43,6 +45,11 @@ def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
     constraints += tuple(demand for demand in upgrades if demand.specifier)
     problem = Problem(session.catalog, session.matcher, demands, constraints, rules, preferred)
     return replace(problem, nearest=_known_bad(problem, locked))
+
+
+def binding(rules: Iterable[Rule], ids: Collection[str]) -> tuple[Rule, ...]:
+    """The rules, with these made errors: a fix must clear the warnings that it was asked about."""
+    return tuple(replace(rule, severity="error") if rule.id in ids else rule for rule in rules)
 
 
 def installed_versions(job: Job) -> dict[str, Version]:
@@ -55,10 +62,9 @@ def installed_versions(job: Job) -> dict[str, Version]:
 def _known_bad(problem: Problem, locked: dict[str, Version]) -> dict[str, Version]:
     """Locked pins that break a rule move no further than they must, so that the rest can stay."""
     kept = {name: version for name, version in locked.items() if name in problem.preferred}
-    binding = (rule for rule in problem.rules if rule.severity != "note")
-    matches = problem.matcher.matches(binding, PackageSet(kept))
-    broken = (match for match in matches if match.answer.verdict is Verdict.BROKEN)
-    return {name: kept[name] for match in broken for name in match.when.packages}
+    in_force = (rule for rule in problem.rules if rule.severity != "note")
+    matches = broken(problem.matcher, in_force, PackageSet(kept))
+    return {name: kept[name] for match in matches for name in match.when.packages}
 
 
 def no_solution(problem: Problem, proof: Proof, relaxation: Relaxation | None) -> NoSolutionError:

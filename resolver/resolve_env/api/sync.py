@@ -7,7 +7,7 @@ from resolve_env.api.job import find_lock
 from resolve_env.api.options import Given, Options
 from resolve_env.api.targets import environment_of
 from resolve_env.lockfile.existing import read_lock
-from resolve_env.machine.installer import can_prune, install_command, prunes, run_installer
+from resolve_env.machine.installer import can_prune, install_command, run_installer, sync_commands
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import shown
@@ -18,7 +18,7 @@ from resolve_env.model.target import Target
 class Synced:
     lock: Path
     environment: Environment
-    command: list[str]
+    commands: list[list[str]]
     pruned: bool
 
 
@@ -36,10 +36,12 @@ def sync(path: Path | None, given: Given) -> Synced:
     check_fits(lock.path, options.recorded_target, environment)
     # A conda environment holds packages that conda installed and needs.
     prune = can_prune(environment) and environment.kind == "venv"
-    command = install_command(environment, lock.path, prune=prune)
-    if not options.flag("dry-run"):
+    commands = [install_command(environment, lock.path)]
+    if prune:
+        commands = sync_commands(environment, lock.path, {x.name for x in lock.inputs.demands})
+    for command in () if options.flag("dry-run") else commands:
         run_installer(command, environment, offline=options.flag("offline"))
-    return Synced(lock.path, environment, command, prunes(command))
+    return Synced(lock.path, environment, commands, prune)
 
 
 def check_fits(path: Path, target: Target, environment: Environment) -> None:

@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-from packaging.version import Version
-
 from resolve_env.machine.targets import read_target
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import KNOWLEDGE
@@ -26,12 +23,6 @@ def probe_target(rule: Rule, probe: Probe) -> Target:
     described = {"python-version": probe.python, "platform": probe.platform or "linux"}
     described |= {"gpu": probe.gpu or "none"} | ({"driver": probe.driver} if probe.driver else {})
     return read_target(Table(described, str(rule.path), "probe."))
-
-
-def exact_pins(texts: Iterable[str]) -> dict[str, Version]:
-    """Raises ValueError for anything but `name==version`."""
-    pairs = (text.partition("==") for text in texts)
-    return {canonicalize_name(name.partition("[")[0].strip()): Version(x) for name, _, x in pairs}
 
 
 def _problems(rule: Rule, uses: list[str]) -> Iterator[str]:
@@ -58,7 +49,7 @@ def _probe_problems(rule: Rule, probe: Probe) -> Iterator[str]:
     for key, expected in (("fails", True), ("passes", False)):
         try:
             matcher = Matcher(probe_target(rule, probe))
-            packages = PackageSet(exact_pins(getattr(probe, key)))
+            packages = PackageSet(probe.pins(key))
         except InputError as error:
             yield error.message.removeprefix(f"{rule.path}: ")
             return

@@ -152,11 +152,55 @@ def _lock(parser: argparse.ArgumentParser) -> None:
     flags.toggle("--annotate", "say what needs each pin, and why (default)")
     flags.switch("-n --dry-run", "print the lock instead of writing it")
     flags.switch("--check", "write nothing; exit 1 if the lock is out of date")
+    flags.switch("--refresh", "FILEs are locks (default: all): write each as its record says")
     flags.switch("-q --quiet", "print only errors and warnings")
     _format(flags, "text", "json")
     _target(parser)
     _evidence(parser)
     _network(parser)
+
+
+def _reporting(parser: argparse.ArgumentParser) -> _Flags:
+    flags = _Flags(parser, "output")
+    _format(flags, "text", "json", "sarif", "github")
+    return flags
+
+
+def _fail_on(flags: _Flags) -> None:
+    choices = ("warning", "error")
+    flags.value("--fail-on", "|".join(choices), "the least severity that exits 1", choices=choices)
+
+
+def _check(parser: argparse.ArgumentParser) -> None:
+    text = (
+        "requirements, constraints, pyproject.toml, environment.yml, or a lock (default: all here)"
+    )
+    parser.add_argument("inputs", nargs="*", default=[], metavar="FILE", help=text)
+    flags = _reporting(parser)
+    _fail_on(flags)
+    flags.switch("--fix", "edit the pins at fault, to versions that the index confirms if it can")
+    flags.switch("--offline", "never use the network, even for --fix or --link-check")
+    _target(parser, venv=False)
+    _evidence(parser)
+
+
+def _audit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("venv", nargs="?", metavar="VENV", help="default: the environment in use")
+    flags = _reporting(parser)
+    _fail_on(flags)
+    flags.value("--lock", "FILE", "also report drift from this lock")
+    flags.switch("--fix", "solve the smallest change, show it, and install it")
+    flags.switch("-y --yes", "do not ask before installing")
+    _target(parser)
+    _evidence(parser)
+    _network(parser)
+
+
+def _diagnose(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", nargs="?", metavar="LOG", help="default: stdin")
+    _reporting(parser).switch("--offline", "never use the network")
+    _target(parser)
+    _evidence(parser)
 
 
 def _why(parser: argparse.ArgumentParser) -> None:
@@ -206,6 +250,9 @@ def _rules(parser: argparse.ArgumentParser) -> None:
 
 COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "lock": ("write the newest lock that breaks no rule on the target", _lock),
+    "check": ("judge requirements files and locks, offline", _check),
+    "audit": ("judge an installed environment, importing nothing from it", _audit),
+    "diagnose": ("find the cause of a traceback, and its fix", _diagnose),
     "sync": ("make an environment match a lock", _sync),
     "why": ("say who needs a package, and what keeps it from being newer", _why),
     "detect": ("print this machine as a target", _detect),

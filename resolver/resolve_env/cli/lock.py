@@ -2,11 +2,15 @@
 
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from resolve_env.api.lock import lock
+from resolve_env.api.job import recorded_locks
+from resolve_env.api.lock import lock, refresh
 from resolve_env.api.options import Options
+from resolve_env.api.session import Progress
 from resolve_env.cli import console
 from resolve_env.cli.arguments import COMMANDS
 from resolve_env.model.errors import InputError, did_you_mean
@@ -22,10 +26,18 @@ def run(given: dict[str, Any]) -> int:
         hint := did_you_mean(first, COMMANDS)
     ):
         raise InputError(f"{first} is neither a command nor a file", hint)
+    if not given.get("refresh"):
+        return _run(partial(lock, given), given)
+    paths = [Path(text) for text in given.get("inputs", ())] or recorded_locks(given)
+    statuses = [_run(partial(refresh, given, path), given) for path in paths]
+    return max(statuses)
+
+
+def _run(work: Callable[[Progress], LockResult], given: dict[str, Any]) -> int:
     as_json = Options(given).text("format") == "json"
     try:
         with console.progress(not given.get("quiet")) as progress:
-            result = lock(given, progress)
+            result = work(progress)
     except NoSolutionError as error:
         if as_json:
             console.out_json(locking.no_solution_json(error))

@@ -12,7 +12,7 @@ from resolve_env.model.files import shown
 def run(given: dict[str, Any]) -> int:
     done = sync(Path(given.pop("lock")) if "lock" in given else None, given)
     if given.get("dry-run"):
-        print(shlex.join(done.command))
+        print(*map(shlex.join, done.commands), sep="\n")
         return 0
     message = f"Installed {shown(done.lock)} in {done.environment}"
     console.err(lambda pen: [pen.paint(message, "good")])

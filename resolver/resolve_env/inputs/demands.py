@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from resolve_env.model.demand import Demand, Origin
+from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.errors import InputError
 from resolve_env.model.url import Url, expand_variables, redact
 
@@ -17,6 +17,9 @@ _ARCHIVE = re.compile(r"[^@;\s]+\.(whl|zip|tar\.gz|tgz|tar\.bz2)(\[.*\])?\s*(;|$
 _NAMED_URL = re.compile(r"(?P<name>[\w.-]+\s*(\[[^]]*\])?)\s*@\s*(?P<rest>\S.*)")
 _EGG = re.compile(r"[#&]egg=([\w.-]+)(?:\[([^]]*)\])?")
 _WHEEL = re.compile(r"([\w.]+)-(\d[\w.!+]*)-[^/\\]*\.whl(?:[#?].*)?$")
+_IGNORE = re.compile(
+    r"#\s*resolve-env:\s*ignore[\s=\[]+(\w[\w.-]*(?:\s*,\s*\w[\w.-]*)*)[]\s:-]*(.*)"
+)
 _HINTS = (
     (r"^(pip3?|conda|python3?|!pip|%pip) ", "write the package alone, without the command"),
     (r"^[\w.-]+\s*=\s*\d[^=]*=", "this is conda's form; use `pip list --format=freeze` instead"),
@@ -43,6 +46,16 @@ def parse_demand(text: str, origin: Origin, *, editable: bool = False) -> Demand
         raise InputError(problem, hint or str(error).splitlines()[0]) from error
     name = canonicalize_name(found.name)
     return Demand(name, found.specifier, _extras(found), found.marker, origin=origin)
+
+
+def note_ignores(inputs: Inputs, origin: Origin, line: str) -> None:
+    """Record any `# resolve-env: ignore ID, ID reason` in a line."""
+    if found := _IGNORE.search(line):
+        ids = re.findall(r"[^\s,]+", found[1])
+        inputs.ignores[origin] = dict.fromkeys(ids, found[2].strip())
+    elif re.search(r"#\s*resolve-env:", line):
+        hint = "write `# resolve-env: ignore RULE-ID your reason`"
+        raise InputError(f"{origin}: this comment is for resolve-env, but is not understood", hint)
 
 
 def _located(text: str, named: Requirement | None, origin: Origin) -> Demand:

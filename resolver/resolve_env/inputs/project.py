@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from resolve_env.inputs.conda import is_conda_file, read_conda
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.model.demand import Inputs
@@ -29,6 +30,8 @@ def read_inputs(files: Sequence[Path], constraints: Sequence[Path], selection: S
     for path in files:
         if path.suffix == ".toml":
             Pyproject(path).read(inputs, selection)
+        elif is_conda_file(path):
+            read_conda(path, inputs)
         elif path == Path("-"):
             read_requirements(path, inputs, text=decode(sys.stdin.buffer.read()))
         else:

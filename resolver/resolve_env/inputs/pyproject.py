@@ -8,7 +8,7 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from resolve_env.inputs.demands import parse_demand
+from resolve_env.inputs.demands import note_ignores, parse_demand
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.errors import InputError, did_you_mean
@@ -68,6 +68,11 @@ class Pyproject:
         for group in selection.groups:
             found += self._group(group)
         inputs.demands += self._expanded(found, frozenset(), inputs)
+        for number, line in enumerate(self._text.split("\n"), 1):
+            note_ignores(inputs, Origin(self._path, number), line)
+        tools = self._root.table("tool")
+        routed = (tools.table("uv").table("sources"), tools.table("poetry").table("dependencies"))
+        inputs.torch_elsewhere |= any("torch" in table for table in routed)
 
     def _listed(self, static: Table, dynamic: Table, key: str, inputs: Inputs) -> list[Demand]:
         if key in static and not isinstance(static.data[key], list):

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from resolve_env.inputs.demands import parse_demand
+from resolve_env.inputs.demands import note_ignores, parse_demand
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import read_text, shown
 from resolve_env.model.url import Url, expand_variables, redact
 
 MAX_INCLUDE_DEPTH = 50
-_COMMENT = re.compile(r"(^|\s+)#.*$")
+_COMMENT = re.compile(r"(?:^|\s)#")
 _FIRST_OPTION = re.compile(r"(^|\s)-")
 _SHORT = {
     "-r": "--requirement",
@@ -40,6 +40,7 @@ class Line:
     number: int
     """Of the first physical line."""
     text: str
+    comment: str = ""
 
 
 def logical_lines(text: str) -> Iterator[Line]:
@@ -51,8 +52,10 @@ def logical_lines(text: str) -> Iterator[Line]:
         if line.endswith("\\") and not is_comment:
             joined += line.strip("\\")
             continue
-        if content := _COMMENT.sub("", f"{joined} {line}" if is_comment else joined + line).strip():
-            yield Line(start, content)
+        whole = f"{joined} {line}" if is_comment else joined + line
+        cut = found.start() if (found := _COMMENT.search(whole)) else len(whole)
+        if content := whole[:cut].strip():
+            yield Line(start, content, whole[cut:])
         start, joined = 0, ""
 
 
@@ -78,6 +81,7 @@ class _Reader:
         self._open.append(real)
         for line in logical_lines(text):
             self._line(line.text, Origin(path, line.number), constraints)
+            note_ignores(self._inputs, Origin(path, line.number), line.comment)
         self._open.pop()
         self._done.add((real, constraints))
 

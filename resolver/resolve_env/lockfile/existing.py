@@ -41,6 +41,14 @@ class ExistingLock:
         return {demand.name: pin for demand in self.inputs.demands if (pin := demand.pinned)}
 
     @property
+    def left_out(self) -> frozenset[str]:
+        """Packages that may be installed although the lock does not pin them."""
+        unsafe = self.generator == "pip-compile" and re.search(
+            r"^# setuptools\s*$", self.text, re.M
+        )
+        return frozenset({"setuptools"} if unsafe else ())
+
+    @property
     def looks_generated(self) -> bool:
         """Without a header, `via` comments on exact pins are the mark of a tool."""
         exact = all(demand.pinned or demand.url for demand in self.inputs.demands)
@@ -51,10 +59,16 @@ def is_pylock(path: Path) -> bool:
     return path.name.startswith("pylock.") and path.suffix == ".toml"
 
 
+def is_project_lock(path: Path) -> bool:
+    return path.name in ("uv.lock", "poetry.lock")
+
+
 def read_lock(path: Path) -> ExistingLock:
     text = read_text(path)
     if is_pylock(path) and text.strip():
         return _read_pylock(path, text)
+    if is_project_lock(path):
+        return _read_project_lock(path, text)
     inputs = Inputs()
     read_requirements(path, inputs, text=text)
     header = re.match(r"(?:#.*\n|\s*\n)*", text)
@@ -82,6 +96,25 @@ def _read_pylock(path: Path, text: str) -> ExistingLock:
     ours = root.table("tool").table("resolve-env")
     record = read_record(ours) if ours.data else None
     return ExistingLock(path, text, inputs, root.text("created-by"), record, reasons)
+
+
+def _read_project_lock(path: Path, text: str) -> ExistingLock:
+    """uv and Poetry lock for every platform at once, so a name may have several versions."""
+    inputs = Inputs(files=[path])
+    root = Table(parse_toml(text, shown(path)), shown(path))
+    for package, line in package_tables(root, "package", text):
+        key = "markers" if "markers" in package else "resolution-markers"
+        by_group = isinstance(package.data.get(key), dict)
+        texts = (
+            [package.table(key).text(x) for x in package.table(key)]
+            if by_group
+            else package.texts(key)
+        )
+        either = " or ".join(f"({text})" for text in texts)
+        # Whether an extra is chosen is not known, so its packages count.
+        marker = package.convert(key, Marker, either) if texts and "extra" not in either else None
+        inputs.demands.append(locked_demand(package, Origin(path, line), marker))
+    return ExistingLock(path, text, inputs, path.stem)
 
 
 def package_tables(root: Table, key: str, text: str) -> list[tuple[Table, int]]:

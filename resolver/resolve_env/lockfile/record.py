@@ -16,13 +16,15 @@ def record_table(record: Record) -> dict[str, Any]:
         "lock-format": FORMAT,
         "target": dict(record.target),
         "options": dict(record.options),
+        **({"ignored": list(record.ignored)} if record.ignored else {}),
         "digest": record.digest,
     }
 
 
 def read_record(table: Table) -> Record:
     table.check_format(FORMAT, "lock-format")
-    return Record(table.table("target").data, table.table("options").data, table.text("digest"))
+    target, options = table.table("target").data, table.table("options").data
+    return Record(target, options, table.text("digest"), table.texts("ignored"))
 
 
 def inline(value: object) -> str:

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -24,6 +26,20 @@ class Distribution:
     """The URL or folder that it came from, if not from an index."""
     checkout: bool = False
     """Whether it was built from a source tree, so that its version may not be a release."""
+
+    @cached_property
+    def record(self) -> str:
+        """The text of its list of files; empty if it has none."""
+        try:
+            return (self.path / "RECORD").read_text(errors="replace")
+        except OSError:
+            return ""
+
+    @cached_property
+    def top_level(self) -> frozenset[str]:
+        """The names that it puts directly in its site folder, without suffixes."""
+        names = set(re.findall(r"\n(\w+)(?:/|\.(?:py|so|pyd|cp|abi3))", f"\n{self.record}"))
+        return frozenset(names - {"__pycache__"})
 
 
 @dataclass

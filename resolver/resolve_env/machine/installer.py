@@ -1,16 +1,23 @@
 """Installing into an environment: with uv if it is on PATH, else with pip-tools or pip."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from packaging.version import Version
+
+from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.pip_config import PipConfig
 from resolve_env.model.errors import IncompleteError
+from resolve_env.model.files import shown
 from resolve_env.model.url import expand_variables
+
+INSTALLERS = frozenset({"pip", "setuptools", "wheel", "uv"})
 
 
 def can_prune(environment: Environment) -> bool:
@@ -18,30 +25,42 @@ def can_prune(environment: Environment) -> bool:
     return environment.prefix.resolve() != Path(sys.prefix).resolve()
 
 
-def install_command(environment: Environment, file: Path, *, prune: bool) -> list[str]:
-    """A command that installs exactly what a file lists; with `prune`, it removes the rest."""
+def install_command(environment: Environment, file: Path) -> list[str]:
+    """A command that installs exactly what a file lists."""
     python = str(environment.executable)
     if uv := shutil.which("uv"):
-        action = ["sync"] if prune else ["install", "--no-deps", "-r"]
-        return [uv, "pip", *action, str(file), "--python", python]
-    has_pip = any((site / "pip").is_dir() for site in environment.sites)
-    if prune and has_pip and file.suffix != ".toml":
-        return [sys.executable, "-m", "piptools", "sync", str(file), "--python-executable", python]
-    return [
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-deps",
-        "-r",
-        str(file),
-    ]
+        return [uv, "pip", "install", "--no-deps", "-r", str(file), "--python", python]
+    return [*_our_pip(environment), "install", "--no-deps", "-r", str(file)]
 
 
-def prunes(command: Sequence[str]) -> bool:
-    return "sync" in command[:4]
+def sync_commands(environment: Environment, file: Path, listed: Collection[str]) -> list[list[str]]:
+    """Commands that also remove whatever is not `listed`."""
+    from importlib.metadata import version
+
+    python = str(environment.executable)
+    if uv := shutil.which("uv"):
+        return [[uv, "pip", "sync", str(file), "--python", python]]
+    installed = read_installed(environment.sites).versions
+    # pip-sync reads no pylock.toml, and refuses an environment whose pip is old.
+    if file.suffix != ".toml" and installed.get("pip", Version("0")) >= Version(version("pip")):
+        return [
+            [sys.executable, "-m", "piptools", "sync", str(file), "--python-executable", python]
+        ]
+    others = sorted(installed.keys() - {*listed, *INSTALLERS})
+    removal = [[*_our_pip(environment), "uninstall", "--yes", *others]] if others else []
+    return [*removal, install_command(environment, file)]
+
+
+def _our_pip(environment: Environment) -> list[str]:
+    return [sys.executable, "-m", "pip", "--python", str(environment.executable)]
+
+
+def pip_text(environment: Environment, action: str, *words: str) -> str:
+    """A command for the user to run in a shell."""
+    python = shown(environment.executable)
+    if any((site / "pip").is_dir() for site in environment.sites):
+        return shlex.join([python, "-m", "pip", action, *words])
+    return shlex.join(["uv", "pip", action, "--python", python, *words])
 
 
 def run_installer(

@@ -33,6 +33,8 @@ class Demand:
     origin: Origin | None = None
     project: str = ""
     """The project that declares it, for a dependency in pyproject.toml."""
+    conda: bool = False
+    """Whether it names conda's build of the package."""
     why: str = ""
     """The reason for a bound that the solver sets itself."""
 
@@ -107,3 +109,9 @@ class Inputs:
     """Every file read, includes too."""
     requires_python: list[tuple[SpecifierSet, Origin]] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    ignores: dict[Origin, dict[str, str]] = field(default_factory=dict)
+    """Rule ids and reasons, from the comments on a requirement's line."""
+    python: Version | None = None
+    """The version that the file itself installs."""
+    torch_elsewhere: bool = False
+    """Whether torch comes from a source whose builds are not known."""

@@ -48,6 +48,8 @@ class Record:
     options: Mapping[str, Any]
     """Those that were given as flags or variables. Paths are relative to the lock."""
     digest: str
+    ignored: tuple[str, ...] = ()
+    """The rules that comments in the inputs set aside."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,19 @@
 """The core metadata of a distribution, installed or not."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from resolve_env.model.demand import Demand
+from resolve_env.model.markers import applies
+
+_FOR_AN_EXTRA = re.compile(r";\s*extra\s*==\s*\S+$")
+_ORDERED_WILDCARD = re.compile(r"([<>]=?\s*[\d.]*\d)\.?\*")
+_ORDERED_LOCAL = re.compile(r"([<>~]=?\s*[\w.]+)\+[\w.]+")
+_MISSING_COMMA = re.compile(r"(\d)\s*([<>!]=?\s*\d)")
 
 
 @dataclass(frozen=True)
@@ -62,3 +72,30 @@ def parse_requirement(text: str) -> Requirement | None:
         return Requirement(text)
     except InvalidRequirement:
         return None
+
+
+def mended_requirement(text: str) -> Requirement | None:
+    """Old releases hold lines such as `torch (>=1.9.*)`, whose meaning is plain."""
+    if found := parse_requirement(text):
+        return found
+    requirement, mark, marker = text.partition(";")
+    mended = _ORDERED_LOCAL.sub(r"\1", _ORDERED_WILDCARD.sub(r"\1", requirement))
+    return parse_requirement(_MISSING_COMMA.sub(r"\1,\2", mended) + mark + marker)
+
+
+def requirements_of(
+    metadata: Metadata, environment: dict[str, str], extra: str = ""
+) -> tuple[Demand, ...]:
+    """What a release needs in an environment; with an extra, what that extra adds."""
+    demands = []
+    for text in metadata.requires:
+        # Most lines of a large project belong to extras; this spares parsing them.
+        if not extra and _FOR_AN_EXTRA.search(text):
+            continue
+        found = mended_requirement(text)
+        if found is None or not applies(found.marker, environment, extra):
+            continue
+        if not extra or not applies(found.marker, environment):
+            extras = frozenset(map(canonicalize_name, found.extras))
+            demands.append(Demand(canonicalize_name(found.name), found.specifier, extras))
+    return tuple(demands)

@@ -11,6 +11,22 @@ from resolve_env.model.target import Target
 
 
 @dataclass(frozen=True)
+class Report:
+    """The answer of `check`, `audit` and `diagnose`."""
+
+    findings: tuple[Finding, ...]
+    """Worst first; from `diagnose`, likeliest first."""
+    checked: tuple[str, ...]
+    unchecked: tuple[Unchecked, ...]
+    knowledge_date: str
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is nothing worse than a note."""
+        return all(finding.severity == "note" for finding in self.findings)
+
+
+@dataclass(frozen=True)
 class Adjustment:
     """A pin that rules moved or added."""
 

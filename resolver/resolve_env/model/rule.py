@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
 from resolve_env.model.bounds import Bounds
 
 Severity = Literal["error", "warning", "note"]
@@ -24,6 +27,8 @@ class Conditions:
     cuda: Bounds | None = None
     build: str = ""
     checkout: tuple[str, ...] = ()
+    enforced: bool = False
+    """Whether the packages' own metadata forbids this too."""
 
     def __str__(self) -> str:
         ranges = {
@@ -58,6 +63,11 @@ class Probe:
     platform: str = ""
     gpu: str = ""
     driver: str = ""
+
+    def pins(self, side: str) -> dict[str, Version]:
+        """Of `fails` or `passes`. Raises ValueError for anything but `name==version`."""
+        pairs = (text.partition("==") for text in getattr(self, side))
+        return {canonicalize_name(x.partition("[")[0].strip()): Version(v) for x, _, v in pairs}
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
+TORCH_INDEX = "https://download.pytorch.org/whl"
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s#]*")

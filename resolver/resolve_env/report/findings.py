@@ -26,6 +26,8 @@ def finding_lines(finding: Finding, pen: Pen) -> list[str]:
         *pen.field("cause", finding.cause),
         *pen.field("evidence", ", ".join((finding.evidence, *finding.sources[:2]))),
         *pen.field("remedy", finding.remedy),
+        *Pen(pen.colour).field("fix", finding.fix),
+        *pen.field("how sure", finding.basis and f"{finding.confidence}: {finding.basis}"),
     ]
 
 
@@ -44,6 +46,8 @@ def finding_json(finding: Finding) -> dict[str, Any]:
         "symptom": finding.symptom,
         "cause": finding.cause,
         "remedy": finding.remedy,
+        "fix": finding.fix,
+        "confidence": finding.confidence,
         "evidence": finding.evidence,
         "sources": list(finding.sources),
         "locations": [{"file": shown(x.path), "line": x.line or None} for x in finding.locations],

@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import KNOWLEDGE, read_toml, shown
+from resolve_env.model.finding import BUILT_IN_CHECKS
 from resolve_env.model.rule import Rule
+from resolve_env.model.text import count
 from resolve_env.rules.parse import read_rule
 
 BUILTIN = KNOWLEDGE / "rules"
@@ -18,8 +22,9 @@ class KnowledgeBase:
 
     @staticmethod
     def load(folders: Sequence[Path] = (), *, builtin: bool = True) -> "KnowledgeBase":
-        found: dict[str, Rule] = {}
-        for path in _rule_files([BUILTIN, *folders] if builtin else folders):
+        found = {rule.id: rule for rule in _builtin()} if builtin else {}
+        own = (folder for folder in folders if not (builtin and folder.resolve() == BUILTIN))
+        for path in _rule_files(own):
             rule = read_rule(path)
             if other := found.get(rule.id):
                 raise InputError(
@@ -39,7 +44,8 @@ class KnowledgeBase:
 
     def check_id(self, rule_id: str) -> None:
         """An ignored id that names nothing is most likely misspelt."""
-        self.get(rule_id)
+        if rule_id not in BUILT_IN_CHECKS:
+            self.get(rule_id)
 
     def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
         """The rules that are not ignored, each at its severity for these uses."""
@@ -56,6 +62,28 @@ class KnowledgeBase:
                 raise InputError(f"{use!r} is not a known use", hint)
 
 
+def rule_count(rules: Iterable[Rule]) -> str:
+    return count(sum(bool(rule.when) for rule in rules), "rule")
+
+
+def knowledge_date() -> str:
+    return str(_about()["date"])
+
+
+def usually_indirect() -> frozenset[str]:
+    return frozenset(_about()["usually-indirect"])
+
+
+@cache
+def module_providers() -> dict[str, list[str]]:
+    return dict(read_toml(KNOWLEDGE / "modules.toml")["provided-by"])
+
+
+@cache
+def _about() -> dict[str, Any]:
+    return read_toml(KNOWLEDGE / "about.toml")
+
+
 def builtin_uses() -> list[str]:
     return list(read_toml(KNOWLEDGE / "uses.toml"))
 
@@ -64,6 +92,11 @@ def for_uses(rule: Rule, uses: Collection[str]) -> Rule:
     if not uses or not rule.uses:
         return rule
     return replace(rule, severity="error" if set(rule.uses) & set(uses) else "note")
+
+
+@cache
+def _builtin() -> tuple[Rule, ...]:
+    return KnowledgeBase.load([BUILTIN], builtin=False).rules
 
 
 def _rule_files(folders: Iterable[Path]) -> list[Path]:

@@ -42,11 +42,9 @@ def tabled_build(
     variant = (version.local or variant).removesuffix(".pypi.cudnn").removesuffix(".with")
     if variant.startswith(("cpu", "xpu", "rocm")):
         return TorchBuild("rocm" if variant.startswith("rocm") else variant[:3])
-    if platform is None:
-        return None
-    if platform.system == "macos":
+    if platform and platform.system == "macos":
         return TorchBuild("cpu")
-    if Version(version.public) in known_releases():
+    if platform and Version(version.public) in known_releases():
         for row in _facts().rows:
             if (
                 variant in row.variants

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from resolve_env.model.finding import Finding, Unchecked
-from resolve_env.model.rule import SEVERITIES, Rule
+from resolve_env.model.finding import Finding, Unchecked, distinct, worst_first
+from resolve_env.model.rule import Rule
 from resolve_env.rules.matcher import Match, Matcher, PackageSet, Verdict
 
 
@@ -19,7 +19,14 @@ def judge_all(
     for gpu in matcher.target.gpus or ():
         if gpu.vendor != "nvidia":
             gaps[Unchecked(f"GPU rules for {gpu}", "the rules cover NVIDIA GPUs only")] = None
-    return sorted(findings, key=lambda found: SEVERITIES.index(found.severity)), list(gaps)
+    return list(worst_first(findings)), list(distinct(gaps))
+
+
+def ignored_gaps(ignored: Mapping[str, str]) -> list[Unchecked]:
+    return [
+        Unchecked(f"Rule {rule}", f"it is ignored: {reason}" if reason else "it is ignored")
+        for rule, reason in ignored.items()
+    ]
 
 
 def finding_of(match: Match, packages: PackageSet) -> Finding:

@@ -42,6 +42,8 @@ class PackageSet:
     complete: bool = True
     """Whether a package that is not named is known to be absent."""
     checkouts: frozenset[str] = frozenset()
+    unversioned: frozenset[str] = frozenset()
+    """Present, at a version that is not known."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,10 @@ class Matcher:
         if name != "torch" or not (when.cuda or when.build):
             return HOLDS
         build = self.build_of(version)
+        if build is None and self.target.platform is None:
+            return _unknown("Rules for torch's CUDA build", "no target platform or GPU is set")
         if build is None:
-            return _unknown("GPU rules", f"the build of torch {version} is not known")
+            return _unknown("Rules for torch's CUDA build", f"that of torch {version} is not known")
         if when.cuda and (build.cuda is None or build.cuda not in when.cuda):
             return CLEAR
         if when.build:
@@ -89,7 +93,7 @@ class Matcher:
         return Answer(Verdict.BROKEN, detail=f"torch {version} is built for {build}.")
 
     def _parts(self, when: Conditions, packages: PackageSet) -> Iterator[Answer]:
-        if any(name in packages.versions for name in when.absent):
+        if any(name in packages.versions or name in packages.unversioned for name in when.absent):
             yield CLEAR
         if not packages.checkouts.issuperset(when.checkout):
             yield CLEAR
@@ -100,6 +104,8 @@ class Matcher:
         for name in when.packages:
             if (version := packages.versions.get(name)) is not None:
                 yield self.on_release(when, name, version)
+            elif name in packages.unversioned:
+                yield _unknown(f"Rules for {name}", "its version is not known")
             else:
                 yield CLEAR if packages.complete else unnamed
 

@@ -28,7 +28,7 @@ _RULE_KEYS = (
 )
 _WHEN_KEYS = (
     *("packages", "absent", "python", "platform", "capability", "driver", "cuda", "build"),
-    "checkout",
+    *("checkout", "enforced"),
 )
 _PROBE_TEXTS = ("code", "script", "python", "platform", "gpu", "driver")
 _ID = re.compile(r"[a-z0-9][a-z0-9.-]*")
@@ -84,6 +84,7 @@ def _conditions(table: Table) -> Conditions:
         cuda=ranges.get("cuda"),
         build=table.choice("build", BUILD_FAULTS),
         checkout=table.each("checkout", _name),
+        enforced=table.flag("enforced"),
     )
     if both := packages.keys() & when.absent:
         raise table.error("absent", f"{min(both)} is also in packages, so this can never hold")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 
-from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -16,16 +15,18 @@ from resolve_env.index.listing import File
 from resolve_env.index.workers import Once
 from resolve_env.model.build import TorchBuild
 from resolve_env.model.demand import Demand, Sources
-from resolve_env.model.markers import applies, marker_environment
-from resolve_env.model.metadata import Metadata, parse_requirement
+from resolve_env.model.markers import marker_environment
+from resolve_env.model.metadata import (
+    Metadata,
+    mended_requirement,
+    parse_requirement,
+    requirements_of,
+)
 from resolve_env.model.target import Target
 from resolve_env.solver.project import Project, newest_first
 from resolve_env.solver.tags import TagRanks
 
 REFUSED_BY_PIP = "its metadata is not valid, so pip 24.1 and newer refuse it; install with uv"
-_ORDERED_WILDCARD = re.compile(r"([<>]=?\s*[\d.]*\d)\.?\*")
-_ORDERED_LOCAL = re.compile(r"([<>~]=?\s*[\w.]+)\+[\w.]+")
-_MISSING_COMMA = re.compile(r"(\d)\s*([<>!]=?\s*\d)")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class Catalog:
         metadata = self.metadata(name, at)
         if not self._runs_here(metadata.requires_python):
             return f"needs Python {metadata.requires_python}"
-        if any(_lenient(text) is None and "extra" not in text for text in metadata.requires):
+        if any(
+            mended_requirement(text) is None and "extra" not in text for text in metadata.requires
+        ):
             return "has a dependency line that no installer can read"
         return ""
 
@@ -154,27 +157,7 @@ class Catalog:
 
     def _read_requires(self, key: tuple[str, int, str]) -> tuple[Demand, ...]:
         name, at, extra = key
-        demands = []
-        for text in self.metadata(name, at).requires:
-            # Most lines of a large project belong to extras; this spares parsing them.
-            if not extra and re.search(r";\s*extra\s*==\s*\S+$", text):
-                continue
-            found = _lenient(text)
-            if found is None or not applies(found.marker, self.environment, extra):
-                continue
-            if not extra or not applies(found.marker, self.environment):
-                extras = frozenset(map(canonicalize_name, found.extras))
-                demands.append(Demand(canonicalize_name(found.name), found.specifier, extras))
-        return tuple(demands)
-
-
-def _lenient(text: str) -> Requirement | None:
-    """Old releases hold lines such as `torch (>=1.9.*)`, whose meaning is plain."""
-    if found := parse_requirement(text):
-        return found
-    requirement, mark, marker = text.partition(";")
-    mended = _ORDERED_LOCAL.sub(r"\1", _ORDERED_WILDCARD.sub(r"\1", requirement))
-    return parse_requirement(_MISSING_COMMA.sub(r"\1,\2", mended) + mark + marker)
+        return requirements_of(self.metadata(name, at), self.environment, extra)
 
 
 @cache

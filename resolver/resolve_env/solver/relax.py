@@ -21,9 +21,13 @@ _MOST_STARTS = 6
 
 @dataclass(frozen=True)
 class Relaxation:
-    changes: tuple[Change, ...]
+    moved: dict[Demand, Version]
     problem: Problem
-    """With the changed requirements pinned to what was solved."""
+    """With the moved requirements pinned to what was solved."""
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(Change(x.name, str(x), v, str(x.origin or "")) for x, v in self.moved.items())
 
 
 def all_proofs(problem: Problem, first: Proof) -> list[Proof]:
@@ -59,9 +63,9 @@ def smallest_change(
             return demand
         return replace(demand, specifier=SpecifierSet(f"=={best[demand.name].version}"))
 
-    changes = (Change(x.name, str(x), best[x.name].version, str(x.origin or "")) for x in unmet)
+    moved = {demand: best[demand.name].version for demand in unmet}
     demands, constraints = (tuple(map(pinned, x)) for x in (problem.demands, problem.constraints))
-    return Relaxation(tuple(changes), replace(problem, demands=demands, constraints=constraints))
+    return Relaxation(moved, replace(problem, demands=demands, constraints=constraints))
 
 
 def _errors_only(problem: Problem) -> Problem:

@@ -1,0 +1,21 @@
+- id: resolve-env
+  name: resolve-env check
+  description: Fail on pins that are known to break. Works offline.
+  entry: resolve-env check
+  language: python
+  require_serial: true
+  files: &inputs |
+    (?x)(^|/)(
+      [^/]*(requirements|constraints)[^/]*\.(txt|in|lock)
+      |requirements/[^/]+\.(txt|in|lock)
+      |pyproject\.toml|pylock(\.[^./]+)?\.toml|uv\.lock|poetry\.lock
+      |environment[^/]*\.ya?ml
+    )$
+
+- id: resolve-env-lock
+  name: resolve-env lock
+  description: Keep each lock current, for the target that it records. Uses the network.
+  entry: resolve-env lock --refresh
+  language: python
+  pass_filenames: false
+  files: *inputs

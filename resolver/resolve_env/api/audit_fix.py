@@ -1,0 +1,86 @@
+"""`audit --fix`: the smallest change to an environment that clears its findings."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from resolve_env.api.audit import Audited
+from resolve_env.api.session import Progress, add_source_options, open_session
+from resolve_env.api.solving import binding, no_solution
+from resolve_env.index.with_installed import IndexWithInstalled
+from resolve_env.lockfile.requirements_format import source_lines
+from resolve_env.machine.installer import install_command, pip_text, run_installer
+from resolve_env.model.demand import Demand, Sources
+from resolve_env.model.files import replace_file, shown
+from resolve_env.model.results import Report
+from resolve_env.rules.matcher import Matcher
+from resolve_env.solver.problem import Problem, versions_of
+from resolve_env.solver.proof import ConflictError
+from resolve_env.solver.relax import smallest_change
+from resolve_env.solver.resolve import solve_softly
+
+
+@dataclass(frozen=True)
+class Plan:
+    moves: dict[str, tuple[Version | None, Version]]
+    """The installed version, if there is one, and the new one."""
+    sources: Sources
+
+
+def plan_fix(audited: Audited, report: Report, progress: Progress) -> Plan:
+    """Raises NoSolutionError if no versions would do."""
+    found, versions = audited.installed.distributions, audited.installed.versions
+    add_source_options(audited.options, sources := Sources())
+    local = frozenset(name for name in found if found[name].source)
+    metadata = {name: replace(x.metadata, version=str(x.version)) for name, x in found.items()}
+    make_index = partial(IndexWithInstalled, metadata, local)
+    with open_session(audited.options, audited.machine, sources, progress, make_index) as session:
+        known, listed = audited.matcher.build_of, session.matcher.build_of
+        matcher = Matcher(audited.machine.target, lambda version: known(version) or listed(version))
+        demands = tuple(Demand(name, SpecifierSet(f"==={x}")) for name, x in versions.items())
+        problem = Problem(
+            session.catalog, matcher, demands, rules=audited.rules, preferred=versions
+        )
+        failing = {finding.id for finding in report.findings if finding.severity != "note"}
+        solved = _solve([replace(problem, rules=binding(audited.rules, failing)), problem], local)
+    moves = {name: (versions.get(name), x) for name, x in solved.items() if versions.get(name) != x}
+    return Plan(dict(sorted(moves.items())), sources)
+
+
+def save_undo(audited: Audited, plan: Plan) -> str:
+    """Write the old pins into the environment, and return the command that restores them."""
+    environment = audited.environment
+    paths = (environment.prefix / f"resolve-env-undo-{number}.txt" for number in count(1))
+    path = next(path for path in paths if not path.exists())
+    old = [f"{name}=={old}" for name, (old, _) in plan.moves.items() if old]
+    added = [name for name, (old, _) in plan.moves.items() if not old]
+    lines = ["# The pins before `resolve-env audit --fix`.", *(f"# It added {x}." for x in added)]
+    replace_file(path, "".join(f"{line}\n" for line in (*lines, *old)).encode())
+    steps = [pip_text(environment, "install", "--no-deps", "-r", shown(path))] if old else []
+    return " && ".join(steps + ([pip_text(environment, "uninstall", *added)] if added else []))
+
+
+def apply_fix(audited: Audited, plan: Plan) -> None:
+    lines = [*source_lines(plan.sources), *(f"{x}=={new}" for x, (_, new) in plan.moves.items())]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "fix.txt")
+        path.write_text("\n".join(lines), encoding="utf-8")
+        command = install_command(audited.environment, path)
+        run_installer(command, audited.environment, offline=audited.options.flag("offline"))
+
+
+def _solve(problems: list[Problem], keep: frozenset[str]) -> dict[str, Version]:
+    """The first of the problems that some change can solve."""
+    for problem in problems:
+        try:
+            return versions_of(solve_softly(problem).solution)
+        except ConflictError as error:
+            proof = error.proof
+        if relaxed := smallest_change(problem, proof, keep):
+            return versions_of(solve_softly(relaxed.problem).solution)
+    raise no_solution(problem, proof, None)

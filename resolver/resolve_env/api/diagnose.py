@@ -1,0 +1,86 @@
+"""From a log to its likeliest cause."""
+
+import shlex
+from dataclasses import replace
+from typing import IO
+
+from resolve_env.api.options import Given, Options
+from resolve_env.api.targets import environment_of
+from resolve_env.inputs.log import read_log
+from resolve_env.machine.installed import read_installed
+from resolve_env.machine.interpreter import Environment
+from resolve_env.model.errors import InputError
+from resolve_env.model.finding import Finding, Unchecked
+from resolve_env.model.results import Report
+from resolve_env.model.rule import Rule
+from resolve_env.model.target import Platform
+from resolve_env.model.text import count
+from resolve_env.rules import diagnosis
+from resolve_env.rules.base import knowledge_date
+from resolve_env.rules.findings import ignored_gaps
+from resolve_env.rules.matcher import Matcher, PackageSet
+from resolve_env.rules.ranges import broken, proven_moves, way_out
+
+_MOST_ANSWERS = 5
+
+
+def diagnose(stream: IO[bytes], given: Given) -> Report:
+    options, log = Options(given), diagnosis.Log(read_log(stream))
+    if not log.squeezed:
+        raise InputError("the log is empty", "give a file, or pipe the error in with 2>&1")
+    rules, environment = options.rules_in_force(), _environment(options, log)
+    if environment:
+        packages = PackageSet(read_installed(environment.sites).versions)
+    else:
+        packages = PackageSet(log.versions(x for rule in rules for x in rule.packages), False)
+    target = options.described_target()
+    target = replace(
+        target,
+        python=environment.python if environment else log.python or target.python,
+        platform=environment.platform if environment else target.platform,
+    )
+    if target.nvidia_gpus and not target.platform:
+        target = replace(target, platform=Platform.parse("linux"))
+    matcher = Matcher(target)
+    findings = diagnosis.diagnose(log, rules, matcher, packages)[:_MOST_ANSWERS]
+    checked = [f"the log against the symptoms of {count(len(rules), 'rule')}"]
+    unchecked = ignored_gaps(options.ignored())
+    if packages.versions:
+        checked.append(
+            f"{count(len(packages.versions), 'version')} from {environment or 'the log'}"
+        )
+    else:
+        unchecked.append(Unchecked("Versions", "the log gives none; --venv reads an environment's"))
+    answers = (replace(x, fix=_fix_text(x, rules, matcher, packages)) for x in findings)
+    return Report(tuple(answers), tuple(checked), tuple(unchecked), knowledge_date())
+
+
+def _environment(options: Options, log: diagnosis.Log) -> Environment | None:
+    """The one that is named, or the one in use if the log's frames lie in it."""
+    if options.paths("venv"):
+        return environment_of(options)
+    try:
+        found = environment_of(options) if log.frames else None
+    except InputError:
+        return None
+    # A system's folders have the same names on other people's machines.
+    ours = found and found.kind != "system" and any(x.as_posix() in log.text for x in found.sites)
+    return found if ours else None
+
+
+def _fix_text(
+    finding: Finding, rules: tuple[Rule, ...], matcher: Matcher, packages: PackageSet
+) -> str:
+    """With no versions to go by, the probe's failing pins stand in for them."""
+    rule = next(rule for rule in rules if rule.id == finding.id)
+    matches = broken(matcher, [rule], packages)
+    if (
+        not matches
+        and rule.probe
+        and finding.confidence != "low"
+        and (proven_moves(rule) or any(x.absent for x in rule.when))
+    ):
+        packages = PackageSet(rule.probe.pins("fails"))
+        matches = broken(matcher, [rule], packages)
+    out = way_out(matcher, rules, matches[0], packages) if matches else None
+    return shlex.join(["python", "-m", "pip", "install", str(out)]) if out else ""
