@@ -1,0 +1,1 @@
+"""Checks that read installed binaries, and never load them."""
