@@ -69,6 +69,8 @@ def test_the_whole_text_report():
         "",
         "Found 1 error.",
         "Checked: 2 packages in r.txt against 1 rule",
+        "Not checked:",
+        "  - Imports between packages: the link check is off",
     ]
     assert lines[-1].startswith("Knowledge base: 20")
 

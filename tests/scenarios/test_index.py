@@ -15,7 +15,7 @@ def test_every_way_of_serving_gives_the_same_lock(index, server, form):
     index.releases("b", "1+local 2")
     server.json, server.ranges = form != "html", form != "no ranges"
     server.advertise_metadata = form == "metadata"
-    lock("a")
+    lock("a", "--no-link-check")
     assert pins() == {"a": "1", "b": "1+local"}
     wheels = [headers for path, headers in server.requests if path.endswith(".whl")]
     assert [x["Range"] for x in wheels] == ["bytes=-65536"] * (0 if form == "metadata" else 2)

@@ -22,6 +22,7 @@ def test_a_transitive_package_moves_first_and_the_lock_says_why(pair):
         "      clash breaks [clash]\n"
         f"Checked: 1 rule of {knowledge_date()}\n"
         "Not checked:\n"
+        "  - Imports between packages: the link check is off\n"
         "  - Whether the lock runs: nothing was installed or imported\n"
     )
     expected = "lib==1\n    # via app\n    # held back: clash: clash breaks\n"

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from resolve_env.api.links import LinkReport, open_links, rules_for_named_source, unneeded
 from resolve_env.api.options import Given, Options
 from resolve_env.api.targets import Machine, environment_of, find_machine
+from resolve_env.link.reading.installed import installed_trees
 from resolve_env.lockfile.existing import read_lock
 from resolve_env.machine.health import broken_records, drift, unmet_requirements
 from resolve_env.machine.installed import Installed, read_installed
@@ -15,10 +17,12 @@ from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.overlap import shared_modules
 from resolve_env.machine.torch_build import installed_build, mixed_builds
 from resolve_env.model.files import shown
-from resolve_env.model.finding import Finding, Unchecked, worst_first
+from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, worst_first
+from resolve_env.model.markers import marker_environment
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
 from resolve_env.model.text import count
+from resolve_env.native.extensions import native_findings
 from resolve_env.rules.base import knowledge_date, rule_count
 from resolve_env.rules.builds import tabled_build
 from resolve_env.rules.findings import finding_of, ignored_gaps, judge_all
@@ -34,6 +38,12 @@ class Audited:
     installed: Installed
     matcher: Matcher
     rules: tuple[Rule, ...]
+
+    @property
+    def direct(self) -> set[str]:
+        metadata = {name: found.metadata for name, found in self.installed.distributions.items()}
+        here = self.environment
+        return unneeded(metadata, marker_environment(here.python, here.platform))
 
     @property
     def packages(self) -> PackageSet:
@@ -68,7 +78,8 @@ def inspect(options: Options) -> Audited:
             else tabled_build(version, target.platform)
         ),
     )
-    return Audited(options, environment, machine, installed, matcher, options.rules_in_force())
+    rules = rules_for_named_source(options)
+    return Audited(options, environment, machine, installed, matcher, rules)
 
 
 def report_of(audited: Audited) -> Report:
@@ -91,7 +102,10 @@ def report_of(audited: Audited) -> Report:
         )
         checked.append(f"drift from {shown(path)}")
     ignored = options.ignored()
-    unchecked = [*judge_all(audited.matcher, audited.rules, audited.packages)[1]]
+    linked = _links(audited, findings)
+    findings += linked.findings
+    checked += linked.checked
+    unchecked = [*judge_all(audited.matcher, audited.rules, audited.packages)[1], *linked.unchecked]
     unchecked += ignored_gaps(ignored)
     unchecked.append(Unchecked("Whether the packages run", "nothing was imported"))
     kept = worst_first(finding for finding in findings if finding.id not in ignored)
@@ -104,6 +118,23 @@ def rule_findings(audited: Audited) -> Iterator[Finding]:
         out = way_out(audited.matcher, audited.rules, match, packages)
         fix = pip_text(audited.environment, "install", str(out)) if out else ""
         yield replace(finding_of(match, packages), fix=fix)
+
+
+def _links(audited: Audited, known: list[Finding]) -> LinkReport:
+    if not audited.options.flag("link-check", True):
+        return LinkReport(unchecked=[NO_LINK_CHECK])
+    with open_links(audited.options) as links:
+        trees = installed_trees(audited.installed, links.linker.workers)
+        world = links.world(trees, audited.machine.target, complete=not audited.installed.damaged)
+        report = links.report(world, links.linker.link(world, audited.direct), known)
+    fix = shlex.join(["resolve-env", "audit", "--fix", shown(audited.environment.prefix)])
+    report.findings = [replace(x, fix=fix) if x.severity == "error" else x for x in report.findings]
+    native, gaps = native_findings(audited.installed, audited.environment)
+    told = [x.packages.keys() for x in known if x.severity != "note"]
+    report.findings += (x for x in native if not any(x.packages.keys() <= y for y in told))
+    report.unchecked += gaps
+    report.checked.append("their binary extensions")
+    return report
 
 
 def _sync(audited: Audited, lock: Path) -> str:

@@ -10,9 +10,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from resolve_env.api.audit import Audited
+from resolve_env.api.links import open_links
+from resolve_env.api.mending import Mender
 from resolve_env.api.session import Progress, add_source_options, open_session
 from resolve_env.api.solving import binding, no_solution
 from resolve_env.index.with_installed import IndexWithInstalled
+from resolve_env.link.reading.installed import installed_trees
 from resolve_env.lockfile.requirements_format import source_lines
 from resolve_env.machine.installer import install_command, pip_text, run_installer
 from resolve_env.model.demand import Demand, Sources
@@ -47,7 +50,11 @@ def plan_fix(audited: Audited, report: Report, progress: Progress) -> Plan:
             session.catalog, matcher, demands, rules=audited.rules, preferred=versions
         )
         failing = {finding.id for finding in report.findings if finding.severity != "note"}
-        solved = _solve([replace(problem, rules=binding(audited.rules, failing)), problem], local)
+        problem, solved = _first_solved(
+            [replace(problem, rules=binding(audited.rules, failing)), problem], local
+        )
+        if audited.options.flag("link-check", True):
+            solved = _mended(audited, problem, local)
     moves = {name: (versions.get(name), x) for name, x in solved.items() if versions.get(name) != x}
     return Plan(dict(sorted(moves.items())), sources)
 
@@ -74,13 +81,29 @@ def apply_fix(audited: Audited, plan: Plan) -> None:
         run_installer(command, audited.environment, offline=audited.options.flag("offline"))
 
 
-def _solve(problems: list[Problem], keep: frozenset[str]) -> dict[str, Version]:
-    """The first of the problems that some change can solve."""
+def _first_solved(
+    problems: list[Problem], keep: frozenset[str]
+) -> tuple[Problem, dict[str, Version]]:
     for problem in problems:
         try:
-            return versions_of(solve_softly(problem).solution)
+            return problem, _solve(keep, problem)[0]
         except ConflictError as error:
             proof = error.proof
-        if relaxed := smallest_change(problem, proof, keep):
-            return versions_of(solve_softly(relaxed.problem).solution)
     raise no_solution(problem, proof, None)
+
+
+def _mended(audited: Audited, problem: Problem, keep: frozenset[str]) -> dict[str, Version]:
+    with open_links(audited.options) as links:
+        trees = installed_trees(audited.installed, links.linker.workers)
+        mender = Mender(links, problem, audited.direct, trees, pins_move=True)
+        return mender.mend(partial(_solve, keep)).result
+
+
+def _solve(keep: frozenset[str], problem: Problem) -> tuple[dict[str, Version], dict[str, Version]]:
+    try:
+        versions = versions_of(solve_softly(problem).solution)
+    except ConflictError as error:
+        if not (relaxed := smallest_change(problem, error.proof, keep)):
+            raise
+        versions = versions_of(solve_softly(relaxed.problem).solution)
+    return versions, versions

@@ -17,7 +17,7 @@ from resolve_env.model.build import TorchBuild
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import shown
-from resolve_env.model.finding import Finding, Unchecked, distinct, worst_first
+from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, distinct, worst_first
 from resolve_env.model.markers import applies, marker_environment
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
@@ -49,6 +49,8 @@ class CheckedFile:
     """A project's own dependencies, and those with each extra or group in turn."""
     judged: dict[Finding, tuple[Judged, Inputs]] = field(default_factory=dict)
     unchecked: list[Unchecked] = field(default_factory=list)
+    broken_links: list[Finding] = field(default_factory=list)
+    checked: list[str] = field(default_factory=list)
 
 
 def check(given: Given) -> Report:
@@ -64,13 +66,16 @@ def check_files(given: Given) -> list[CheckedFile]:
 
 
 def report_of(files: Sequence[CheckedFile]) -> Report:
-    findings = dict.fromkeys(finding for file in files for finding in file.judged)
+    findings = dict.fromkeys(
+        finding for file in files for finding in (*file.judged, *file.broken_links)
+    )
     checked = []
     for file in files:
         names = {demand.name or demand.url for x in file.variants for demand in x.demands}
         target = f" for {file.target}" if file.target != Target() else ""
         size = count(len(names), "package")
         checked.append(f"{size} in {shown(file.path)} against {rule_count(file.rules)}{target}")
+        checked += dict.fromkeys(file.checked)
     unchecked = distinct(gap for file in files for gap in file.unchecked)
     return Report(worst_first(findings), tuple(checked), unchecked, knowledge_date())
 
@@ -84,12 +89,36 @@ def _check_file(path: Path, given: Given) -> CheckedFile:
     target = replace(target, python=target.python or next((x.python for x in variants), None))
     if target.nvidia_gpus and not target.platform:
         target = replace(target, platform=Platform.parse("linux"))
-    file = CheckedFile(path, options, target, options.rules_in_force(), lock, variants)
+    file = CheckedFile(path, options, target, _rules(options), lock, variants)
     file.unchecked += (*unchecked, *ignored_gaps(options.ignored()))
     for inputs in variants:
         options.check_ids(inputs.ignores)
         _judge(file, inputs)
+        # A lock's record says how it was written, and not that a hook may use the network.
+        if Options(given, path.parent).flag("link-check"):
+            _link(file, inputs)
+        else:
+            file.unchecked.append(NO_LINK_CHECK)
     return file
+
+
+def _rules(options: Options) -> tuple[Rule, ...]:
+    if not options.paths("source"):
+        return options.rules_in_force()
+    from resolve_env.api.links import rules_for_named_source
+
+    return rules_for_named_source(options)
+
+
+def _link(file: CheckedFile, inputs: Inputs) -> None:
+    from resolve_env.api.check_links import check_links
+
+    report = check_links(file.options, file.target, inputs, file.lock, list(file.judged))
+    for finding in report.findings:
+        if not any(finding.id in inputs.ignores.get(origin, ()) for origin in finding.locations):
+            file.broken_links.append(finding)
+    file.checked += report.checked
+    file.unchecked += report.unchecked
 
 
 def _read(path: Path) -> tuple[ExistingLock | None, list[Inputs], list[Unchecked]]:

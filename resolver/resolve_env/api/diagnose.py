@@ -32,7 +32,8 @@ def diagnose(stream: IO[bytes], given: Given) -> Report:
     if environment:
         packages = PackageSet(read_installed(environment.sites).versions)
     else:
-        packages = PackageSet(log.versions(x for rule in rules for x in rule.packages), False)
+        named = {x for rule in rules for x in rule.packages}.union(*log.frames)
+        packages = PackageSet(log.versions(named), False)
     target = options.described_target()
     target = replace(
         target,
@@ -51,7 +52,13 @@ def diagnose(stream: IO[bytes], given: Given) -> Report:
         )
     else:
         unchecked.append(Unchecked("Versions", "the log gives none; --venv reads an environment's"))
-    answers = (replace(x, fix=_fix_text(x, rules, matcher, packages)) for x in findings)
+    answers = [replace(x, fix=_fix_text(x, rules, matcher, packages)) for x in findings]
+    if all(x.confidence == "low" for x in answers) and options.flag("link-check", True):
+        from resolve_env.api.diagnose_link import diagnose_link
+
+        public = {name for rule in rules for name in rule.packages}
+        derived, gaps = diagnose_link(log, options, target, packages, public)
+        answers[:0], unchecked = derived, unchecked + gaps
     return Report(tuple(answers), tuple(checked), tuple(unchecked), knowledge_date())
 
 

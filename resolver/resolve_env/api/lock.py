@@ -1,10 +1,15 @@
 """Writing a lock."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from packaging.version import Version
+
 from resolve_env.api.job import Job, new_job, recorded_job
+from resolve_env.api.links import LinkReport, Links, for_source, open_links
+from resolve_env.api.mending import Mender
 from resolve_env.api.options import Given
 from resolve_env.api.pins import adjustments_of, pins_of
 from resolve_env.api.session import Progress, Session, no_progress, open_session
@@ -13,8 +18,8 @@ from resolve_env.lockfile import pylock_format, requirements_format
 from resolve_env.lockfile.existing import is_pylock
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import replace_file
-from resolve_env.model.finding import Unchecked
-from resolve_env.model.lock import Change, Lock, Pin
+from resolve_env.model.finding import LINK_PREFIX, NO_LINK_CHECK, Finding, Unchecked, worst_first
+from resolve_env.model.lock import Change, Lock, Pin, Reason
 from resolve_env.model.results import LockResult
 from resolve_env.model.text import count
 from resolve_env.rules.base import knowledge_date, rule_count
@@ -37,16 +42,24 @@ def refresh(given: Given, path: Path, progress: Progress = no_progress) -> LockR
 
 def run_job(job: Job, progress: Progress) -> LockResult:
     options, existing, record = job.options, job.existing, job.record
-    rules = options.rules_in_force()
     unchanged = existing and existing.record and existing.record.digest == record.digest
     old_reasons = existing.reasons if existing else {}
-    with open_session(options, job.machine, job.inputs.sources, progress) as session:
-        problem = problem_of(job, session, rules)
+    with (
+        open_session(options, job.machine, job.inputs.sources, progress) as session,
+        open_links(options, job.files) as links,
+    ):
+        rules = for_source(options.rules_in_force(), links.source)
         # While the inputs are the same, a kept pin keeps its reason; else it is worked out anew.
-        resolution, relaxed = _resolve(job, problem, () if unchanged else old_reasons)
+        explain = () if unchanged else [x for x in old_reasons if not _for_links(old_reasons[x])]
+        problem = problem_of(job, session, rules)
+        resolution, problem, relaxed = _resolve(job, problem, explain)
+        resolution, linked = _link(job, links, problem, resolution, explain)
         solution = resolution.solution
         findings, unchecked = judge_all(session.matcher, rules, PackageSet(versions_of(solution)))
-        pins = pins_of(job, resolution, findings, old_reasons if unchanged else {})
+        report = linked(findings)
+        findings += (_as_warning(finding) for finding in report.findings)
+        kept = {x: reasons for x, reasons in old_reasons.items() if x not in explain}
+        pins = pins_of(job, resolution, findings, kept)
         text = _render(job, Lock(pins, record, job.command, job.inputs.sources), session)
         notices = (*job.machine.notices, *job.inputs.notices, *_notices(job, problem, solution))
     changed = existing is None or existing.text != text
@@ -63,24 +76,48 @@ def run_job(job: Job, progress: Progress) -> LockResult:
         previous={name: str(x) for name, x in existing.versions.items()} if existing else {},
         adjustments=adjustments_of(pins, resolution),
         relaxed=relaxed,
-        findings=tuple(findings),
-        checked=(f"{rule_count(rules)} of {knowledge_date()}",),
-        unchecked=(*unchecked, *_unchecked(job, pins)),
+        findings=worst_first(findings),
+        checked=(f"{rule_count(rules)} of {knowledge_date()}", *report.checked),
+        unchecked=(*unchecked, *report.unchecked, *_unchecked(job, pins)),
         notices=(*notices, *session.notices),
     )
 
 
 def _resolve(
     job: Job, problem: Problem, explain: Collection[str]
-) -> tuple[Resolution, tuple[Change, ...]]:
+) -> tuple[Resolution, Problem, tuple[Change, ...]]:
     try:
-        return resolve(problem, explain), ()
+        return resolve(problem, explain), problem, ()
     except ConflictError as error:
         proof = error.proof
     relaxation = smallest_change(problem, proof)
     if relaxation and job.options.flag("relax"):
-        return resolve(relaxation.problem, explain), relaxation.changes
+        return resolve(relaxation.problem, explain), relaxation.problem, relaxation.changes
     raise no_solution(problem, proof, relaxation)
+
+
+def _link(
+    job: Job, links: Links, problem: Problem, first: Resolution, explain: Collection[str]
+) -> tuple[Resolution, Callable[[Sequence[Finding]], LinkReport]]:
+    if not job.options.flag("link-check", True):
+        return first, lambda known: LinkReport(unchecked=[NO_LINK_CHECK])
+
+    def solve(asked: Problem) -> tuple[Resolution, dict[str, Version]]:
+        found = first if asked.rules == problem.rules else resolve(asked, explain)
+        return found, versions_of(found.solution)
+
+    mended = Mender(links, problem, {demand.name for demand in problem.demands}).mend(solve)
+    return mended.result, partial(links.report, mended.world, mended.linked)
+
+
+def _as_warning(finding: Finding) -> Finding:
+    """The lock is written all the same: no release that the requirements allow mends this."""
+    return replace(finding, severity="warning") if finding.severity == "error" else finding
+
+
+def _for_links(reasons: list[Reason]) -> bool:
+    """A link that an earlier run mended is not found again, so its reason stays with the pin."""
+    return any(x.rule.startswith(LINK_PREFIX) and x.effect == "held back" for x in reasons)
 
 
 def _render(job: Job, lock: Lock, session: Session) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from resolve_env.api.job import Job, relative
 from resolve_env.lockfile.existing import is_pylock
 from resolve_env.model.demand import Demand
-from resolve_env.model.finding import Finding
+from resolve_env.model.finding import LINK_PREFIX, Finding
 from resolve_env.model.lock import Artifact, Pin, Reason
 from resolve_env.model.results import Adjustment
 from resolve_env.solver.catalog import Catalog
@@ -23,6 +23,7 @@ def pins_of(
     pylock = bool(job.output and is_pylock(job.output))
     with_files = pylock or job.options.flag("generate-hashes")
     in_force = {rule.id for rule in problem.rules}
+    ignored = job.options.ignored()
     asked: dict[str, set[str]] = {}
     for flag, demands in (("-r", problem.demands), ("-c", problem.constraints)):
         for demand in demands:
@@ -32,7 +33,8 @@ def pins_of(
         reasons = _reasons(name, resolution, findings)
         if name not in resolution.held_back and problem.preferred.get(name) == choice.version:
             kept = old_reasons.get(name, ())
-            reasons[:0] = (x for x in kept if x.effect == "held back" and x.rule in in_force)
+            held = (x for x in kept if x.effect == "held back" and x.rule not in ignored)
+            reasons[:0] = (x for x in held if x.rule in in_force or x.rule.startswith(LINK_PREFIX))
         pin = Pin(
             name,
             choice.version,
@@ -69,7 +71,7 @@ def _reasons(name: str, resolution: Resolution, findings: Sequence[Finding]) -> 
     reasons = [Reason("added", added_by.id, added_by.summary)] if added_by else []
     reasons += (Reason("held back", x.id, x.summary) for x in (held.rules if held else ()))
     for finding in findings:
-        if finding.severity == "warning" and name == next(iter(finding.packages)):
+        if finding.severity == "warning" and name == next(iter(finding.packages), None):
             reasons.append(Reason("warning", finding.id, finding.summary))
     return reasons
 

@@ -3,18 +3,21 @@
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from resolve_env.api.job import find_lock, recorded_job
+from resolve_env.api.links import Links, for_source, open_links
+from resolve_env.api.mending import Mender
 from resolve_env.api.options import Given
 from resolve_env.api.session import Progress, no_progress, open_session
 from resolve_env.api.solving import problem_of
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import shown
 from resolve_env.model.results import Explanation
-from resolve_env.solver.problem import Problem, Solution
+from resolve_env.solver.problem import Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, Proof
 from resolve_env.solver.relax import smallest_change
-from resolve_env.solver.resolve import solve_softly, try_newer
+from resolve_env.solver.resolve import Resolution, solve_softly, try_newer
 
 
 def why(package: str, given: Given, progress: Progress = no_progress) -> Explanation:
@@ -24,8 +27,11 @@ def why(package: str, given: Given, progress: Progress = no_progress) -> Explana
     if name not in locked:
         raise InputError(f"{shown(path)} has no package {package!r}", did_you_mean(name, locked))
     stale = InputError(f"{shown(path)} no longer fits its inputs or the rules", "write it again")
-    with open_session(job.options, job.machine, job.inputs.sources, progress) as session:
-        problem = problem_of(job, session, job.options.rules_in_force())
+    with (
+        open_session(job.options, job.machine, job.inputs.sources, progress) as session,
+        open_links(job.options, job.files) as links,
+    ):
+        problem = problem_of(job, session, for_source(job.options.rules_in_force(), links.source))
         try:
             found = solve_softly(problem)
         except ConflictError as error:
@@ -33,10 +39,24 @@ def why(package: str, given: Given, progress: Progress = no_progress) -> Explana
                 job.options.flag("relax") and (relaxed := smallest_change(problem, error.proof))
             ):
                 raise stale from None
-            found = solve_softly(relaxed.problem)
+            found = solve_softly(problem := relaxed.problem)
+        if job.options.flag("link-check", True):
+            found = _with_links(links, problem)
         if name not in found.solution or found.solution[name].version != locked[name]:
             raise stale
         return _explain(found.problem, found.solution, name)
+
+
+def _with_links(links: Links, problem: Problem) -> Resolution:
+    """The links that shaped a lock show only in the releases that it left out."""
+
+    def solve(asked: Problem) -> tuple[None, dict[str, Version]]:
+        return None, versions_of(solve_softly(asked).solution)
+
+    afresh = replace(problem, preferred={}, nearest={})
+    rules = Mender(links, afresh, {demand.name for demand in problem.demands}).mend(solve).rules
+    soft = tuple(replace(rule, severity="warning") for rule in rules)
+    return solve_softly(replace(problem, rules=(*problem.rules, *soft)))
 
 
 def _explain(problem: Problem, solution: Solution, name: str) -> Explanation:

@@ -99,12 +99,12 @@ def _rule_sources(flags: _Flags) -> None:
 
 
 def _evidence(parser: argparse.ArgumentParser) -> None:
-    flags = _Flags(parser, "rules")
+    flags = _Flags(parser, "evidence")
     flags.values("--uses", "USE", "what the project does, such as fsdp; rules for it become errors")
     flags.values("--ignore", "ID", "leave out this rule")
     _rule_sources(flags)
-    flags.toggle("--link-check", "accepted for later use; no imports are checked")
-    flags.values("--source", "PATH", "accepted for later use; no source is read")
+    flags.toggle("--link-check", "check that imported names exist (default: on, except in check)")
+    flags.values("--source", "PATH", "the project's code (default: the input's folder); repeatable")
 
 
 def _network(parser: argparse.ArgumentParser) -> None:

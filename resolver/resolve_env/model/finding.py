@@ -10,8 +10,10 @@ from resolve_env.model.rule import SEVERITIES, Severity
 # The ids of findings that come from no rule file. They can be ignored like any other.
 BUILT_IN_CHECKS = (
     *("unmet-requirement", "shared-module", "duplicate-install", "mixed-cuda", "lock-drift"),
-    "damaged-metadata",
+    *("damaged-metadata", "numpy1-extension", "torch-symbol-missing"),
 )
+LINK_PREFIX = "link-"
+"""Begins the id of each finding of the link check."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 class Unchecked:
     what: str
     why: str
+
+
+NO_LINK_CHECK = Unchecked("Imports between packages", "the link check is off")
 
 
 def distinct(gaps: Iterable[Unchecked]) -> tuple[Unchecked, ...]:

@@ -6,10 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import KNOWLEDGE, read_toml, shown
-from resolve_env.model.finding import BUILT_IN_CHECKS
-from resolve_env.model.rule import Rule
+from resolve_env.model.finding import BUILT_IN_CHECKS, LINK_PREFIX
+from resolve_env.model.rule import Rule, Severity
 from resolve_env.model.text import count
 from resolve_env.rules.parse import read_rule
 
@@ -44,7 +46,7 @@ class KnowledgeBase:
 
     def check_id(self, rule_id: str) -> None:
         """An ignored id that names nothing is most likely misspelt."""
-        if rule_id not in BUILT_IN_CHECKS:
+        if rule_id not in BUILT_IN_CHECKS and not rule_id.startswith(LINK_PREFIX):
             self.get(rule_id)
 
     def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
@@ -79,6 +81,12 @@ def module_providers() -> dict[str, list[str]]:
     return dict(read_toml(KNOWLEDGE / "modules.toml")["provided-by"])
 
 
+def providers(module: str, inner: str = "") -> set[str]:
+    """The distributions that a module could belong to. This guesses, so it never adds one."""
+    table = module_providers()
+    return set(table.get(f"{module}.{inner}") or table.get(module) or [canonicalize_name(module)])
+
+
 @cache
 def _about() -> dict[str, Any]:
     return read_toml(KNOWLEDGE / "about.toml")
@@ -86,6 +94,13 @@ def _about() -> dict[str, Any]:
 
 def builtin_uses() -> list[str]:
     return list(read_toml(KNOWLEDGE / "uses.toml"))
+
+
+def for_shown_uses(rule: Rule, uses: Collection[str], severity: Severity) -> Rule:
+    """The source cannot show that a use is absent, so this only ever raises a severity."""
+    if rule.severity == "error" or set(rule.uses).isdisjoint(uses):
+        return rule
+    return replace(rule, severity=severity)
 
 
 def for_uses(rule: Rule, uses: Collection[str]) -> Rule:

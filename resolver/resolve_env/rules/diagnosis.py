@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Rule
-from resolve_env.rules.base import module_providers
+from resolve_env.rules.base import providers
 from resolve_env.rules.findings import rule_finding
 from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
 
@@ -81,11 +81,6 @@ class Log:
                 except InvalidVersion:
                     continue
         return found
-
-
-def providers(module: str, inner: str = "") -> set[str]:
-    table = module_providers()
-    return set(table.get(f"{module}.{inner}") or table.get(module) or [canonicalize_name(module)])
 
 
 @dataclass(frozen=True)

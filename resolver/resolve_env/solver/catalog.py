@@ -102,6 +102,15 @@ class Catalog:
             self._guessed.add(key)
             self.index.in_background(partial(self._follow, demand, preferred))
 
+    def load(self, versions: dict[str, Version]) -> None:
+        """Fetch the listings of these releases together, where they are not cached."""
+        for name in versions:
+            if self.index.transport.used:
+                for other in versions:
+                    self.guess(Demand(other), versions)
+                return
+            self.project(name)
+
     def guess_older(self, name: str, mask: int, count: int) -> None:
         """During a walk back, fetch the next releases together rather than one by one."""
         if self.index.transport.used:

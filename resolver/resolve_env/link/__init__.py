@@ -1,0 +1,1 @@
+"""The static link check: whether the names that packages import from each other exist."""

@@ -1,0 +1,1 @@
+"""From the files of distributions to summaries of their modules."""

@@ -1,0 +1,162 @@
+"""Each case is judged twice: by the link check, and by really importing it."""
+
+import subprocess
+
+import pytest
+
+from support.project import Venv, run
+
+LIB = {"lib/__init__.py": "here = 1\ndef f(a, *, b=1): pass"}
+TABLE = """
+import sys
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    from .models import *
+else:
+    from .lazy import Lazy
+    sys.modules[__name__] = Lazy(__name__, __path__)
+"""
+LAZY = """
+import importlib, types
+class Lazy(types.ModuleType):
+    def __init__(self, name, path):
+        super().__init__(name)
+        self.__path__ = path
+    def __getattr__(self, name):
+        if name.endswith("Fast"):
+            return 1
+        return getattr(importlib.import_module("lib.models.a"), name)
+"""
+LAZY_LIB = {
+    "lib/__init__.py": TABLE,
+    "lib/lazy.py": LAZY,
+    "lib/models/__init__.py": "",
+    "lib/models/a.py": "class Model: pass\n__all__ = ['Model']",
+}
+HOOK = """
+globals().update({x + "s": 1 for x in "ab"})
+def __getattr__(name):
+    if name in {"old": "gone"}:
+        raise AttributeError("removed")
+    raise AttributeError(name)
+"""
+GUARD = """
+import importlib.metadata, importlib.util
+def is_available(name):
+    return importlib.util.find_spec(name) is not None
+version = tuple(map(int, importlib.metadata.version("lib").split(".")))
+"""
+FOLDER = """
+import importlib, os
+names = [x[:-3] for x in os.listdir(os.path.dirname(__file__)) if x.endswith("_arch.py")]
+loaded = [importlib.import_module(f"app.{name}") for name in names]
+"""
+BROKEN = {
+    "name": ("from lib import gone", LIB),
+    "submodule": ("import lib.gone", LIB),
+    "package": ("import scipy", LIB),
+    "attribute": ("import lib\nclass A(lib.gone): pass", LIB),
+    "annotation": ("import lib\ndef f(x: lib.gone): pass", LIB),
+    "keyword": ("import lib\nlib.f(1, c=2)", LIB),
+    "dataclass": (
+        "from lib import A\nA(y=1)",
+        {"lib.py": "import dataclasses\n@dataclasses.dataclass\nclass A:\n x: int = 0"},
+    ),
+    "wrong handler": ("try:\n from lib import gone\nexcept KeyError:\n pass", LIB),
+    "raising handler": ("try:\n import scipy\nexcept ImportError:\n raise OSError()", LIB),
+    "fallback": ("try:\n from lib import a\nexcept ImportError:\n from lib import b", LIB),
+    "python guard": ("import sys\nif sys.version_info >= (3, 8):\n from lib import gone", LIB),
+    "presence guard": (GUARD + "if is_available('lib'):\n from lib import gone", LIB),
+    "version guard": (GUARD + "if version < (2, 0):\n from lib import gone", LIB),
+    "loop": ("import importlib\nfor x in ['lib', 'lib.gone']:\n importlib.import_module(x)", LIB),
+    "folder": (FOLDER, LIB | {"app/b_arch.py": "from lib import gone"}),
+    "star": ("from lib import gone", {"lib/__init__.py": "from .a import *", "lib/a.py": "x = 1"}),
+    "typing only": (
+        "from lib import x",
+        {"lib.py": "import typing\nif typing.TYPE_CHECKING:\n x = 1"},
+    ),
+    "lazy": ("from lib import Gone", LAZY_LIB),
+    "refusing hook": ("import lib\nlib.old", {"lib.py": HOOK}),
+}
+HEALTHY = {
+    "handled": ("try:\n from lib import gone\nexcept ImportError:\n gone = None", LIB),
+    "suppressed": ("import contextlib\nwith contextlib.suppress(Exception):\n import no", LIB),
+    "typing": ("import typing\nif typing.TYPE_CHECKING:\n from lib import gone", LIB),
+    "function": ("def f():\n from lib import gone", LIB),
+    "quoted": ("from __future__ import annotations\nimport lib\nx: lib.gone", LIB),
+    "undecided": ("import time\nif time.time() < 0:\n from lib import gone", LIB),
+    "hasattr": ("import lib\nif hasattr(lib, 'gone'):\n lib.gone", LIB),
+    "absent": (GUARD + "if is_available('scipy'):\n import scipy", LIB),
+    "other version": (GUARD + "if version >= (2, 0):\n from lib import gone", LIB),
+    "early return": ("import time\ndef has():\n if time.time(): return\n import no\nhas()", LIB),
+    "left early": ("try:\n int([])\n import no\nexcept TypeError:\n pass", LIB),
+    "patched": ("import lib\nlib.gone = 1\nfrom lib import gone", LIB),
+    "shimmed": ("import sys, lib\nsys.modules['lib.gone'] = lib\nimport lib.gone", LIB),
+    "any keyword": ("import lib\nlib.f(c=2)", {"lib.py": "def f(**options): pass"}),
+    "decorated": ("import lib\nlib.f(c=2)", {"lib.py": "@(lambda f: dict)\ndef f(): pass"}),
+    "star": ("from lib import x", {"lib/__init__.py": "from .a import *", "lib/a.py": "x = 1"}),
+    "globals": ("import lib\nlib.bs", {"lib.py": HOOK}),
+    "globals by alias": (
+        "from lib import x",
+        {"lib.py": "g = globals()\nexec(chr(120) + '=1', g)"},
+    ),
+    "global": ("from lib import x", {"lib.py": "def f():\n global x\n x = 1\nf()"}),
+    "lazy": ("from lib import Model", LAZY_LIB),
+    "made at run time": ("from lib import ModelFast", LAZY_LIB),
+    "namespace": ("from space.a import x", {"space/a.py": "x = 1"}),
+    "vendored": (
+        "import sys\nsys.path.append(__path__[0] + '/vendor')\nimport inner",
+        {"app/vendor/inner.py": ""},
+    ),
+    "string like code": (
+        "from lib import x",
+        {"lib.py": 'def f():\n return """\ny = 1\n""" + str(\n1)\nx = 1'},
+    ),
+}
+
+
+def judged(source, files):
+    venv = Venv()
+    own = {path: text for path, text in files.items() if path.startswith("app/")}
+    venv.put("app 1.0", "lib", files={"app/__init__.py": source, **own})
+    venv.put("lib 1.0", files={path: text for path, text in files.items() if path not in own})
+    real = subprocess.run([venv.python, "-Bc", "import app"], capture_output=True, text=True)
+    return real, run("audit", "venv", "--format", "json")
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_a_link_that_fails_on_import_is_an_error(case):
+    real, result = judged(*BROKEN[case])
+    assert real.returncode == 1
+    (finding,) = result.json["findings"]
+    assert (finding["severity"], next(iter(finding["packages"]))) == ("error", "app")
+    assert finding["symptom"].partition(":")[0] in real.stderr
+
+
+def test_a_lazy_export_leads_to_its_module():
+    behind = {"lib/models/a.py": "import app.gone\n__all__ = ['Model']"}
+    real, result = judged("from lib import Model", LAZY_LIB | behind)
+    assert (real.returncode, result.ids) == (1, ["link-lib-app-gone"])
+
+
+@pytest.mark.parametrize("case", HEALTHY)
+def test_what_imports_gets_no_finding(case):
+    real, result = judged(*HEALTHY[case])
+    assert real.returncode == 0, real.stderr
+    assert result.json["findings"] == []
+
+
+@pytest.mark.parametrize("files", [{"lib.py": "def ("}, {"lib.cpython-311-x86_64.so": b"\0"}])
+def test_what_cannot_be_read_is_unknown(files):
+    assert judged("from lib import x", files)[1].json["findings"] == []
+
+
+def test_an_edit_to_an_installed_file_is_seen():
+    assert judged("from lib import gone", LIB)[1].status == 1
+    Venv().site.joinpath("lib/__init__.py").write_text("gone = 1")
+    assert run("audit", "venv").status == 0
+
+
+def test_workers_give_the_same_answer(monkeypatch):
+    monkeypatch.setattr("resolve_env.link.reading.workers._WORTH_A_PROCESS", 0)
+    assert judged("from lib import gone", LIB)[1].ids == ["link-app-lib-gone"]
