@@ -16,7 +16,7 @@ class Node(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, tag=Tr
 
 
 class Const(Node):
-    value: str | int | bool | None
+    value: str | int | float | bool | None
 
 
 class Name(Node):

@@ -10,7 +10,10 @@ from resolve_env.link.reading.code import FolderImport, Stmt, Summary
 _WORD = re.compile(r"""["']\.?([A-Za-z_]\w*)["']""")
 _GLOBAL = re.compile(r"\bglobal +([\w, ]+)")
 _NAMESPACE = re.compile(r"\b(?:globals|locals|vars)\(\)|\bexec\(|modules\[")
-_REDIRECT = re.compile(r"__path__ *(?:\+?=[^=]|\.(?:app|ins|ext))|\bmeta_path\b|declare_namespace")
+_REDIRECT = re.compile(
+    r"(?<![.\w])__path__ *(?:\+?=[^=]|\.(?:app|ins|ext))|meta_path *(?:\+?=[^=]|\.(?:app|ins|ext))"
+    r"|declare_namespace\(__name__"
+)
 _GETATTR = re.compile(r"\n([ \t]*)def __getattr__(?:.*\n+\1[ \t])+.*")
 _AFFIX = re.compile(r"""\.(?:starts|ends)with\(["']([A-Za-z]\w*)""")
 _PATCHED = re.compile(r"\bsetattr\(\s*(\w+)")
@@ -31,7 +34,7 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
     return Summary(
         body,
         dynamic=any(_draws_on(scope, foreign) for scope in writers),
-        redirects=bool(_REDIRECT.search(text)),
+        redirects=bool(_REDIRECT.search(text)) or (".__path__" in text and _sets_path(tree)),
         alters_path="sys.path" in text or "addsitedir" in text,
         volatile=sorted(volatile),
         possible=sorted({*words, *_defined(tree)}) if writers else [],
@@ -39,6 +42,12 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
         words=sorted(words),
         affixes=[x for found in _GETATTR.finditer(text) for x in _AFFIX.findall(found[0])],
     )
+
+
+def _sets_path(tree: ast.Module) -> bool:
+    plain = (x for x in tree.body if not isinstance(x, ast.FunctionDef | ast.ClassDef))
+    nodes = (x for statement in plain for x in ast.walk(statement))
+    return any(isinstance(x, ast.Attribute) and x.attr == "__path__" for x in nodes)
 
 
 def _scopes(body: list[ast.stmt]) -> Iterator[ast.stmt]:

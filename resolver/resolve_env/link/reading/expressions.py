@@ -83,8 +83,9 @@ def _links(found: Expr) -> Iterator[Expr]:
 def _constant(value: object) -> Expr:
     if isinstance(value, str):
         return Const(value) if len(value) <= _LONGEST_TEXT and value.isprintable() else OPAQUE
-    small = isinstance(value, int) and value.bit_length() < 63
-    return Const(value) if value is None or (small and isinstance(value, int)) else OPAQUE
+    if isinstance(value, int | float):
+        return Const(value) if abs(value) < 1 << 62 else OPAQUE
+    return Const(None) if value is None else OPAQUE
 
 
 def _call(

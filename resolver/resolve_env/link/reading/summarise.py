@@ -1,6 +1,7 @@
 """From a module's text to its summary."""
 
 import ast
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from resolve_env.link.reading.expressions import expression, opaque, target
 from resolve_env.link.reading.skeleton import CUT, skeleton
 
 _MUTATORS = {"update", "add", "insert", "remove", "pop", "clear", "setdefault", "discard", "sort"}
+_MESSAGE = re.compile(r"(?i)_?(print|log|logger|logging|warn|warnings)")
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 # The warnings are about other people's code. A filter, unlike a context, is safe in threads.
 warnings.filterwarnings("ignore", module="<link>")
@@ -173,6 +175,9 @@ class _Translator:
 
 def _effect(value: ast.expr) -> Iterator[Stmt]:
     match value:
+        # A message cannot fail, so it must not cast doubt on the `try` around it.
+        case ast.Call(ast.Attribute(ast.Name(name)) | ast.Name(name)) if _MESSAGE.fullmatch(name):
+            pass
         case ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" as how), [item]):
             more = expression(item) if how == "extend" else Op("Tuple", [expression(item)])
             yield Assign([], Op("grow", [code.Name(name), more]))

@@ -25,6 +25,7 @@ from resolve_env.link.running.values import (
 
 MOST_TURNS = 64
 _BUILTINS = frozenset(dir(builtins)) - {"__name__", "__package__"}
+_NEVER_RAISE = ("JoinedStr", "Tuple", "Not", "Is", "IsNot")
 _NAME_ERROR = frozenset({"NameError"})
 # From here on, annotations are evaluated only when asked for (PEP 649).
 _LAZY_ANNOTATIONS = (3, 14)
@@ -42,6 +43,8 @@ class Evaluator(LazyModules):
             value = self.call(node, frame)
         elif isinstance(node, Op):
             value = self._operate(node, frame)
+            if node.sign in _NEVER_RAISE:
+                return value
         else:
             value = self._comprehend(node, frame)
         frame.run.doubts += value is UNKNOWN

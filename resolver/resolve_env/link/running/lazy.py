@@ -22,7 +22,9 @@ class LazyModules(Calls):
         declared = self._declared(module, name, frame)
         if declared is not ABSENT and declared is not None:
             return declared
-        if isinstance(hook, Function) and module.stand_in is ABSENT:
+        # A hook that a factory made serves the table; one written here may know other names.
+        is_written = isinstance(hook, Function) and (hook.scope.outer is None or declared is None)
+        if isinstance(hook, Function) and is_written and module.stand_in is ABSENT:
             return self._from_hook(module, hook, name, frame)
         if self.world.find(submodule := f"{module.name}.{name}") and declared is ABSENT:
             return self.import_module(submodule, frame)
@@ -58,6 +60,9 @@ class LazyModules(Calls):
         paths: list[str] = []
         for star in table.stars:
             found = self.world.find(star)
+            # Nothing runs a table, so a mistyped line in it goes unnoticed.
+            if not found and star.startswith(f"{table.name}."):
+                continue
             if not found or found[0][0] is not table.tree or not found[0][1].endswith(".py"):
                 return UNKNOWN
             tree, path = found[0]

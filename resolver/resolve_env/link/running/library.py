@@ -132,7 +132,7 @@ def _builtin(name: str, arguments: list[Any]) -> object:
             return truth(value)
         case "int", [str() | int() as value] if str(value).isdecimal():
             return int(value)
-        case "str", [str() | int() | Version() as value]:
+        case "str", [str() | int() | float() | Version() as value]:
             return str(value)
         case "len", [str() | tuple() | dict() as value]:
             return len(value)

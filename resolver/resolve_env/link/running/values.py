@@ -122,7 +122,7 @@ class Deferred:
 def is_constant(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(is_constant, value))
-    return value is None or isinstance(value, str | int | Version)
+    return value is None or isinstance(value, str | int | float | Version)
 
 
 def is_object(value: object) -> bool:
@@ -130,6 +130,6 @@ def is_object(value: object) -> bool:
 
 
 def truth(value: object) -> bool | None:
-    if value is None or isinstance(value, str | int | tuple | dict | Version):
+    if value is None or isinstance(value, str | int | float | tuple | dict | Version):
         return bool(value)
     return True if is_object(value) else None
