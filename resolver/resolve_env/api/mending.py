@@ -110,19 +110,22 @@ class Mender:
         day = None if own else self._releases.day(miss.importer, versions[miss.importer])
         if not (lacking := self._releases.lacking(miss, world, day)):
             return None
-        packages = {} if own else {miss.importer: self._needing(miss, world, lacking)}
-        when = Conditions(packages | {miss.provider: lacking.bounds})
         summary = f"{miss.provider} {self._way_out(miss.provider, lacking)}: {deed(miss, world)}"
+        if own:
+            return _as_rule(miss, summary, Conditions({miss.provider: lacking.bounds}))
+        now = versions[miss.importer]
+        bounds = Bounds.parse(f"=={now.public}")
+        if any(x != now for x in self._allowed(miss.importer)):
+            # Where a name was removed, an older importer is a way out only if nothing else is.
+            stuck = all(x in lacking.bounds for x in self._allowed(miss.provider))
+            down, up = bool(stuck or lacking.above), bool(stuck or lacking.below)
+            needing = self._releases.needing(miss, world, down=down, up=up)
+            bounds = needing.bounds
+            if stuck and (way_out := self._way_out(miss.importer, needing)):
+                lacks = f"which {miss.provider} {versions[miss.provider]} lacks"
+                summary = f"{miss.importer} {way_out}: {deed(miss, world)}, {lacks}"
+        when = Conditions({miss.importer: bounds, miss.provider: lacking.bounds})
         return _as_rule(miss, summary, when)
-
-    def _needing(self, miss: Miss, world: World, lacking: Stretch) -> Bounds:
-        now = Version(world.by_name[miss.importer].version)
-        if not any(x != now for x in self._allowed(miss.importer)):
-            return Bounds.parse(f"=={now.public}")
-        # Where a name was removed, an older importer is a way out only if nothing else is.
-        stuck = all(x in lacking.bounds for x in self._allowed(miss.provider))
-        down, up = bool(stuck or lacking.above), bool(stuck or lacking.below)
-        return self._releases.needing(miss, world, down=down, up=up).bounds
 
     def _allowed(self, name: str) -> list[Version]:
         problem, usable = self._problem, self._releases.usable(name)

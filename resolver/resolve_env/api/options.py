@@ -18,6 +18,7 @@ from resolve_env.model.table import Table
 from resolve_env.model.target import Target
 from resolve_env.rules.base import KnowledgeBase
 
+_USUAL_SECONDS = 300
 Given = Mapping[str, Any]
 """Flags by their long names, with values as TOML would give them."""
 
@@ -70,6 +71,10 @@ class Options:
 
     def flag(self, key: str, default: bool = False) -> bool:
         return self.table(key).flag(key) if key in self.table(key) else default
+
+    def seconds(self) -> float:
+        """The time limit of one probe."""
+        return self.table("timeout").parsed("timeout", _seconds) or _USUAL_SECONDS
 
     def paths(self, key: str) -> list[Path]:
         return _paths(self._layer(key), key)
@@ -127,6 +132,12 @@ class Options:
 
     def _layer(self, key: str) -> _Layer:
         return next((x for x in reversed(self._layers) if key in x.table), self._layers[-1])
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
+        raise ValueError(f"{text!r} is not a number of seconds")
+    return float(text)
 
 
 def _words(table: Table, key: str) -> tuple[str, ...]:

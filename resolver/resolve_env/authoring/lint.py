@@ -1,11 +1,10 @@
 """What a rule must have beyond being readable: a reason, a source, and examples that agree."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
+from resolve_env.authoring.ledger import is_proven, script_path
 from resolve_env.machine.targets import read_target
 from resolve_env.model.errors import InputError
-from resolve_env.model.files import KNOWLEDGE
 from resolve_env.model.rule import Probe, Rule
 from resolve_env.model.table import Table
 from resolve_env.model.target import Target
@@ -46,6 +45,8 @@ def _probe_problems(rule: Rule, probe: Probe) -> Iterator[str]:
         yield "probe: a reproduced rule needs code or a script"
     if probe.script and not script_path(rule, probe).is_file():
         yield f"probe.script: {script_path(rule, probe)} does not exist"
+    elif rule.evidence == "reproduced" and not is_proven(rule):
+        yield f"evidence: the ledger has no current proof; run `resolve-env rules probe {rule.id}`"
     for key, expected in (("fails", True), ("passes", False)):
         try:
             matcher = Matcher(probe_target(rule, probe))
@@ -60,9 +61,3 @@ def _probe_problems(rule: Rule, probe: Probe) -> Iterator[str]:
         if rule.when and verdicts != ([Verdict.BROKEN] if expected else []):
             found = verdicts[0].value if verdicts else "clear"
             yield f"probe.{key}: the rule is {found} for these pins"
-
-
-def script_path(rule: Rule, probe: Probe) -> Path:
-    """A team's script lies beside its rule."""
-    builtin = rule.path is None or rule.path.is_relative_to(BUILTIN)
-    return (KNOWLEDGE / "probes" if builtin or not rule.path else rule.path.parent) / probe.script

@@ -241,10 +241,17 @@ def _rules(parser: argparse.ArgumentParser) -> None:
     lint.add_argument(
         "rules", nargs="*", action="extend", metavar="DIR", help="the same as --rules"
     )
-    for action in (listing, show, lint):
+    probe = actions.add_parser("probe", help="install and run both sides of rules")
+    probe.add_argument("ids", nargs="*", metavar="ID", help="default: every rule that has code")
+    flags = _Flags(probe, "running")
+    flags.switch("--again", "run even where the ledger has a current proof")
+    flags.value("--scratch", "DIR", "keep the environments here, for the next run")
+    flags.value("--timeout", "SECONDS", "the limit for each side (default: 300)")
+    _network(probe)
+    for action in (listing, show, lint, probe):
         flags = _Flags(action, "rules")
         _rule_sources(flags)
-        if action is not lint:
+        if action in (listing, show):
             _format(flags, "text", "json")
 
 

@@ -1,5 +1,7 @@
 """`resolve-env rules`."""
 
+import sys
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -14,7 +16,7 @@ from resolve_env.report.findings import SCHEMA
 
 
 def run(given: dict[str, Any]) -> int:
-    action = {"list": _list, "show": _show, "lint": _lint}[given["action"]]
+    action = {"list": _list, "show": _show, "lint": _lint, "probe": _probe}[given["action"]]
     return action(given, Options(given))
 
 
@@ -37,6 +39,19 @@ def _show(given: dict[str, Any], options: Options) -> int:
     else:
         console.out(partial(render.rule_lines, rule))
     return 0
+
+
+def _probe(given: dict[str, Any], options: Options) -> int:
+    from resolve_env.api.probing import probe_rules
+
+    outcomes: Counter[str] = Counter()
+    for probed in probe_rules(given.get("ids", ()), given, lambda what: None):
+        outcomes[probed.outcome] += 1
+        lines = partial(render.probed_lines, probed.rule, probed.outcome, probed.detail)
+        console.out(partial(lines, probed.output))
+        sys.stdout.flush()
+    console.err(lambda pen: [", ".join(f"{n} {x}" for x, n in outcomes.items()) or "no probes"])
+    return 1 if outcomes["unproven"] else 3 if outcomes["skipped"] else 0
 
 
 def _lint(given: dict[str, Any], options: Options) -> int:

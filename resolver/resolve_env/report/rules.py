@@ -6,6 +6,8 @@ from typing import Any
 from resolve_env.model.rule import Rule
 from resolve_env.report.style import Pen
 
+_LAST_LINES = 14
+
 
 def list_lines(rules: Sequence[Rule], pen: Pen) -> Iterator[str]:
     width = max((len(rule.id) for rule in rules), default=0)
@@ -30,6 +32,12 @@ def rule_lines(rule: Rule, pen: Pen) -> Iterator[str]:
     if rule.probe:
         yield from pen.field("fails", " ".join(rule.probe.fails))
         yield from pen.field("passes", " ".join(rule.probe.passes))
+
+
+def probed_lines(rule: Rule, outcome: str, detail: str, output: str, pen: Pen) -> Iterator[str]:
+    style = {"unproven": "error", "skipped": "warning"}.get(outcome, "good")
+    yield pen.line(f"{outcome:9}", f"{rule.id}: {detail}" if detail else rule.id, style)
+    yield from (pen.line("    ", line[:300]) for line in output.splitlines()[-_LAST_LINES:])
 
 
 def rule_json(rule: Rule) -> dict[str, Any]:

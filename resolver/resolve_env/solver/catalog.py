@@ -41,6 +41,7 @@ class Catalog:
     def __init__(self, index: Index, target: Target, sources: Sources, cutoff: str = "") -> None:
         assert target.python and target.platform
         self.index = index
+        self._target = target
         self.sources = sources
         self.environment = marker_environment(target.python, target.platform)
         self._python = Version(self.environment["python_full_version"])
@@ -50,6 +51,10 @@ class Catalog:
         self._releases = Once[tuple[str, int], Release](lambda key: self._choose_file(*key))
         self._requires = Once[tuple[str, int, str], tuple[Demand, ...]](self._read_requires)
         self._guessed: set[object] = set()
+
+    def as_of(self, day: str) -> "Catalog":
+        """The same index at the end of a day; with no day, as it is now."""
+        return Catalog(self.index, self._target, self.sources, day and f"{day}T24")
 
     def release(self, name: str, at: int) -> Release:
         return self._releases((name, at))

@@ -1,0 +1,1 @@
+"""Really running things: scratch environments, and probes in processes of their own."""
