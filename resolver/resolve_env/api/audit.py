@@ -21,6 +21,7 @@ from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, worst_f
 from resolve_env.model.markers import marker_environment
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
+from resolve_env.model.target import Target
 from resolve_env.model.text import count
 from resolve_env.native.extensions import native_findings
 from resolve_env.rules.base import knowledge_date, rule_count
@@ -62,10 +63,12 @@ def audit(given: Given) -> Report:
     return report_of(inspect(Options(given)))
 
 
-def inspect(options: Options) -> Audited:
-    environment = environment_of(options)
+def inspect(
+    options: Options, environment: Environment | None = None, described: Target | None = None
+) -> Audited:
+    environment = environment or environment_of(options)
     # Flags may describe other GPUs, but the Python and the platform are what is installed.
-    described = replace(options.described_target(), python=None, platform=None)
+    described = replace(described or options.described_target(), python=None, platform=None)
     machine = find_machine(described, environment)
     installed, target = read_installed(environment.sites), machine.target
     torch = installed.distributions.get("torch")

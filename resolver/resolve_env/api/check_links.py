@@ -11,17 +11,14 @@ from resolve_env.api.releases import Releases
 from resolve_env.api.session import Session, no_progress, open_session
 from resolve_env.api.targets import Machine
 from resolve_env.lockfile.existing import ExistingLock
-from resolve_env.machine.targets import overlay
+from resolve_env.machine.targets import ASSUMED_TARGET, overlay
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.files import shown
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.markers import applies
-from resolve_env.model.target import Platform, Target
+from resolve_env.model.target import Target
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.resolve import attempt
-
-# The same on every machine, so that every teammate gets the same verdict.
-_ASSUMED = Target(Version("3.11"), Platform.parse("linux"))
 
 
 def check_links(
@@ -31,7 +28,7 @@ def check_links(
     lock: ExistingLock | None,
     known: Sequence[Finding],
 ) -> LinkReport:
-    machine = Machine(overlay(_ASSUMED, target), None)
+    machine = Machine(overlay(ASSUMED_TARGET, target), None)
     with (
         open_session(options, machine, inputs.sources, no_progress) as session,
         open_links(options, inputs.files) as links,

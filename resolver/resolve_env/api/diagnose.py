@@ -13,7 +13,7 @@ from resolve_env.model.errors import InputError
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
-from resolve_env.model.target import Platform
+from resolve_env.model.target import Platform, Target
 from resolve_env.model.text import count
 from resolve_env.rules import diagnosis
 from resolve_env.rules.base import knowledge_date
@@ -28,13 +28,18 @@ def diagnose(stream: IO[bytes], given: Given) -> Report:
     options, log = Options(given), diagnosis.Log(read_log(stream))
     if not log.squeezed:
         raise InputError("the log is empty", "give a file, or pipe the error in with 2>&1")
-    rules, environment = options.rules_in_force(), _environment(options, log)
+    return explain(log, options, _environment(options, log), options.described_target())
+
+
+def explain(
+    log: diagnosis.Log, options: Options, environment: Environment | None, target: Target
+) -> Report:
+    rules = options.rules_in_force()
     if environment:
         packages = PackageSet(read_installed(environment.sites).versions)
     else:
         named = {x for rule in rules for x in rule.packages}.union(*log.frames)
         packages = PackageSet(log.versions(named), False)
-    target = options.described_target()
     target = replace(
         target,
         python=environment.python if environment else log.python or target.python,

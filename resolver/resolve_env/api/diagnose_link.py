@@ -14,11 +14,11 @@ from resolve_env.api.targets import Machine
 from resolve_env.link.boundary import nearest
 from resolve_env.link.findings import link_id, symptom
 from resolve_env.link.miss import PROJECT, Miss
-from resolve_env.machine.targets import overlay
+from resolve_env.machine.targets import ASSUMED_TARGET, overlay
 from resolve_env.model.demand import Sources
 from resolve_env.model.errors import ResolveEnvError
 from resolve_env.model.finding import Finding, Unchecked
-from resolve_env.model.target import Platform, Target
+from resolve_env.model.target import Target
 from resolve_env.rules.base import module_providers, providers
 from resolve_env.rules.diagnosis import Log
 from resolve_env.rules.matcher import PackageSet
@@ -29,7 +29,6 @@ _ERROR = re.compile(
     rf"|(?<!initialized )module{_QUOTED}\s+has\s+no\s+attribute{_QUOTED}"
     rf"|No\s+module\s+named{_QUOTED}"
 )
-_ASSUMED = Target(Version("3.11"), Platform.parse("linux"))
 
 
 def diagnose_link(
@@ -50,7 +49,7 @@ def diagnose_link(
         why = "--offline is set" if miss.provider in public else "it may be a private package"
         return [finding], [Unchecked(what, why)]
     try:
-        specifier = _having(miss, options, overlay(_ASSUMED, target), version)
+        specifier = _having(miss, options, overlay(ASSUMED_TARGET, target), version)
     except ResolveEnvError as error:
         return [finding], [Unchecked(what, error.message)]
     if not specifier:

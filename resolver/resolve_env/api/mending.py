@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from packaging.version import Version
 
 from resolve_env.api.links import Links
-from resolve_env.api.releases import Releases, Stretch
+from resolve_env.api.releases import Releases
 from resolve_env.link.findings import deed, link_id, symptom
 from resolve_env.link.linker import Linked
 from resolve_env.link.miss import PROJECT, Miss
@@ -110,7 +110,9 @@ class Mender:
         day = None if own else self._releases.day(miss.importer, versions[miss.importer])
         if not (lacking := self._releases.lacking(miss, world, day)):
             return None
-        summary = f"{miss.provider} {self._way_out(miss.provider, lacking)}: {deed(miss, world)}"
+        summary = (
+            f"{miss.provider} {self._releases.way_out(miss.provider, lacking)}: {deed(miss, world)}"
+        )
         if own:
             return _as_rule(miss, summary, Conditions({miss.provider: lacking.bounds}))
         now = versions[miss.importer]
@@ -121,7 +123,7 @@ class Mender:
             down, up = bool(stuck or lacking.above), bool(stuck or lacking.below)
             needing = self._releases.needing(miss, world, down=down, up=up)
             bounds = needing.bounds
-            if stuck and (way_out := self._way_out(miss.importer, needing)):
+            if stuck and (way_out := self._releases.way_out(miss.importer, needing)):
                 lacks = f"which {miss.provider} {versions[miss.provider]} lacks"
                 summary = f"{miss.importer} {way_out}: {deed(miss, world)}, {lacks}"
         when = Conditions({miss.importer: bounds, miss.provider: lacking.bounds})
@@ -132,20 +134,9 @@ class Mender:
         bounds = [x for x in (*problem.demands, *problem.constraints) if x.name == name]
         return [v for v in usable if self._pins_move or all(v in x.specifier for x in bounds)]
 
-    def _way_out(self, name: str, lacking: Stretch) -> str:
-        ways = [f">={_short(lacking.above)}"] if lacking.above else []
-        if below := lacking.below:
-            first = min((x for x in self._releases.usable(name) if x > below), default=None)
-            ways.insert(0, f"<{_short(first)}" if first else f"<={below}")
-        return " or ".join(ways)
-
 
 def _as_rule(miss: Miss, summary: str, when: Conditions) -> Rule:
     remedy = f"Keep to this, or set it aside with --ignore {link_id(miss)}."
     return Rule(
         link_id(miss), summary, remedy, when=(when,), evidence="source", symptoms=(symptom(miss),)
     )
-
-
-def _short(version: Version) -> str:
-    return version.public.removesuffix(".0") if len(version.release) > 2 else version.public

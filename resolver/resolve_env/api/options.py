@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,13 @@ class Options:
                 target = overlay(target, named_target(name, self.settings.saved_targets))
             target = overlay(target, read_target(layer.table))
         return target
+
+    def for_target(self, target: Target) -> "Options":
+        """The same options, with the target settled."""
+        settled = copy(self)
+        layer = _Layer(Table(target.as_settings(), "the target"), Path())
+        settled._layers = [*self._layers, layer]
+        return settled
 
     def knowledge(self) -> KnowledgeBase:
         folders = [path for layer in self._layers for path in _paths(layer, "rules")]

@@ -6,7 +6,7 @@ from pathlib import Path
 from resolve_env.api.job import Job, relative
 from resolve_env.lockfile.existing import is_pylock
 from resolve_env.model.demand import Demand
-from resolve_env.model.finding import LINK_PREFIX, Finding
+from resolve_env.model.finding import FOUND_PREFIXES, Finding
 from resolve_env.model.lock import Artifact, Pin, Reason
 from resolve_env.model.results import Adjustment
 from resolve_env.solver.catalog import Catalog
@@ -34,7 +34,9 @@ def pins_of(
         if name not in resolution.held_back and problem.preferred.get(name) == choice.version:
             kept = old_reasons.get(name, ())
             held = (x for x in kept if x.effect == "held back" and x.rule not in ignored)
-            reasons[:0] = (x for x in held if x.rule in in_force or x.rule.startswith(LINK_PREFIX))
+            reasons[:0] = (
+                x for x in held if x.rule in in_force or x.rule.startswith(FOUND_PREFIXES)
+            )
         pin = Pin(
             name,
             choice.version,

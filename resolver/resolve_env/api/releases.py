@@ -51,7 +51,7 @@ class Releases:
         def has(version: Version) -> bool | None:
             return self._linker.provides(self._with(world, miss.provider, version), miss)
 
-        likely = self._current(miss.provider, older, day)
+        likely = self.current(miss.provider, older, day)
         above = nearest_if_last(newer, has)
         if above and not (likely and has(likely)):
             return Stretch(None, above)
@@ -70,6 +70,22 @@ class Releases:
             nearest(older, is_free) if down else None, nearest(newer, is_free) if up else None
         )
 
+    def way_out(self, name: str, stretch: Stretch) -> str:
+        """For example "<0.26 or >=1.2"."""
+        ways = [f"<{self._after(name, stretch.below)}"] if stretch.below else []
+        return " or ".join(ways + ([f">={_short(stretch.above)}"] if stretch.above else []))
+
+    def exactly(self, name: str, stretch: Stretch) -> Bounds:
+        """As a person would write it: from the first release that is affected."""
+        ends = [f">={self._after(name, stretch.below)}"] if stretch.below else []
+        ends += [f"<{_short(stretch.above)}"] if stretch.above else []
+        return Bounds.parse(",".join(ends) or "*")
+
+    def _after(self, name: str, version: Version) -> str:
+        project = self._catalog.project(name)
+        later = (x for x in project.versions if x > version and not x.is_prerelease)
+        return _short(next(later, project.versions[-1]))
+
     def usable(self, name: str) -> list[Version]:
         """Newest first. A release with no wheel is a poor way out where others have one."""
         project = self._catalog.project(name)
@@ -87,7 +103,7 @@ class Releases:
         now, usable = Version(world.by_name[name].version), self.usable(name)
         return [x for x in usable if x < now], [x for x in reversed(usable) if x > now]
 
-    def _current(self, name: str, releases: list[Version], day: date | None) -> Version | None:
+    def current(self, name: str, releases: list[Version], day: date | None) -> Version | None:
         return next((x for x in releases if day and (self.day(name, x) or date.max) <= day), None)
 
     def _with(self, world: World, name: str, version: Version) -> World:
@@ -108,3 +124,7 @@ class Releases:
             file = min(wheels, key=lambda x: "linux" not in x.filename)
         index, workers = self._catalog.index, self._linker.workers
         return published_tree(name, str(version), file, index, workers) if file else None
+
+
+def _short(version: Version) -> str:
+    return version.public.removesuffix(".0") if len(version.release) > 2 else version.public

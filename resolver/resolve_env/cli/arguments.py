@@ -124,7 +124,7 @@ def _format(flags: _Flags, *choices: str) -> None:
     flags.value("--format", "|".join(choices), "how to print the result", choices=choices)
 
 
-def _lock(parser: argparse.ArgumentParser) -> None:
+def _inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         nargs="*",
@@ -143,8 +143,14 @@ def _lock(parser: argparse.ArgumentParser) -> None:
     flags.value("--exclude-newer --uploaded-prior-to", "DATE", "ignore files uploaded after this")
     flags.values("--only-binary", "NAME", "use no sdist of this package; :all: for every one")
     flags.values("--no-binary", "NAME", "use no wheel of this package; :all: for every one")
-    flags.switch("--relax", "if the pins are the problem, lock with the smallest change to them")
+
+
+def _lock(parser: argparse.ArgumentParser) -> None:
+    _inputs(parser)
     flags = _Flags(parser, "output")
+    flags.switch("--relax", "if the pins are the problem, lock with the smallest change to them")
+    flags.switch("--verify", "install and run the lock first, and solve again if it fails")
+    _timeout(flags)
     flags.value("-o --output-file", "FILE", "pylock.toml gives that format; - is stdout")
     flags.switch("--generate-hashes", "add the hash of every file")
     flags.toggle("--strip-extras", "leave extras out of the pins")
@@ -227,6 +233,19 @@ def _detect(parser: argparse.ArgumentParser) -> None:
     _target(parser)
 
 
+def _timeout(flags: _Flags) -> None:
+    flags.value("--timeout", "SECONDS", "the limit for each probe (default: 300)")
+
+
+def _verify(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", nargs="?", metavar="LOCK|VENV", help="default: the project's lock")
+    flags = _reporting(parser)
+    _timeout(flags)
+    flags.switch("--offline", "install only from the installer's cache")
+    _target(parser, venv=False)
+    _evidence(parser)
+
+
 def _rules(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     listing = actions.add_parser("list", help="one line for each rule")
@@ -235,24 +254,37 @@ def _rules(parser: argparse.ArgumentParser) -> None:
     )
     show = actions.add_parser("show", help="one rule in full")
     show.add_argument("id", metavar="ID")
-    lint = actions.add_parser(
-        "lint", help="check that rules are complete, and match their examples"
-    )
-    lint.add_argument(
-        "rules", nargs="*", action="extend", metavar="DIR", help="the same as --rules"
-    )
+    matrix = actions.add_parser("matrix", help="a grid of two packages' releases")
+    matrix.add_argument("first", metavar="A")
+    matrix.add_argument("second", metavar="B")
+    export = actions.add_parser("export", help="write constraints for pip-compile or uv")
+    _inputs(export)
+    _Flags(export, "output").value("-o --output-file", "FILE", "default: stdout")
+    new = actions.add_parser("new", help="start a rule")
+    new.add_argument("id", metavar="ID")
+    new.add_argument("packages", nargs="*", metavar="RANGE", help='as in "acme<2" "numpy>=2"')
+    lint = actions.add_parser("lint", help="check that rules are complete, and match their pins")
+    lint.add_argument("rules", nargs="*", action="extend", metavar="DIR", help="as --rules")
     probe = actions.add_parser("probe", help="install and run both sides of rules")
     probe.add_argument("ids", nargs="*", metavar="ID", help="default: every rule that has code")
     flags = _Flags(probe, "running")
     flags.switch("--again", "run even where the ledger has a current proof")
     flags.value("--scratch", "DIR", "keep the environments here, for the next run")
-    flags.value("--timeout", "SECONDS", "the limit for each side (default: 300)")
-    _network(probe)
-    for action in (listing, show, lint, probe):
-        flags = _Flags(action, "rules")
-        _rule_sources(flags)
+    _timeout(flags)
+    mine = actions.add_parser("mine", help="write rules for what the link check finds")
+    mine.add_argument("packages", nargs="*", metavar="PACKAGE", help="default: the core packages")
+    for action in (new, mine):
+        _Flags(action, "output").value("--into", "DIR", "default: your rules folder, or ./rules")
+    for action in (listing, show, lint, probe, mine):
+        _rule_sources(flags := _Flags(action, "rules"))
         if action in (listing, show):
             _format(flags, "text", "json")
+    for action in (matrix, export, mine):
+        _target(action, venv=action is not matrix)
+    for action in (matrix, export):
+        _evidence(action)
+    for action in (matrix, export, probe, mine):
+        _network(action)
 
 
 COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
@@ -260,8 +292,9 @@ COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "check": ("judge requirements files and locks, offline", _check),
     "audit": ("judge an installed environment, importing nothing from it", _audit),
     "diagnose": ("find the cause of a traceback, and its fix", _diagnose),
+    "verify": ("install a lock, or take an environment, and really run it", _verify),
     "sync": ("make an environment match a lock", _sync),
     "why": ("say who needs a package, and what keeps it from being newer", _why),
     "detect": ("print this machine as a target", _detect),
-    "rules": ("read and check the knowledge base", _rules),
+    "rules": ("read, write and prove rules", _rules),
 }

@@ -45,14 +45,14 @@ def _run(work: Callable[[Progress], LockResult], given: dict[str, Any]) -> int:
             console.err(partial(locking.no_solution_lines, error))
         return 1
     _print(result, given, as_json)
-    return int(result.changed and bool(given.get("check")))
+    return int(result.failed or (result.changed and bool(given.get("check"))))
 
 
 def _print(result: LockResult, given: dict[str, Any], as_json: bool) -> None:
     if as_json:
         console.out_json(locking.summary_json(result))
         return
-    if result.path is None or given.get("dry-run"):
+    if (result.path is None or given.get("dry-run")) and not result.failed:
         sys.stdout.write(result.text)
         sys.stdout.flush()
     # A changed pin or a stale lock is never passed over in silence.

@@ -1,8 +1,10 @@
 """`resolve-env rules`."""
 
+import shlex
 import sys
 from collections import Counter
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -10,13 +12,16 @@ from packaging.utils import canonicalize_name
 from resolve_env.api.options import Options
 from resolve_env.authoring.lint import lint
 from resolve_env.cli import console
+from resolve_env.model.files import shown
+from resolve_env.model.results import NoSolutionError
 from resolve_env.model.text import count, one_line
 from resolve_env.report import rules as render
 from resolve_env.report.findings import SCHEMA
 
 
 def run(given: dict[str, Any]) -> int:
-    action = {"list": _list, "show": _show, "lint": _lint, "probe": _probe}[given["action"]]
+    actions = (_list, _show, _matrix, _export, _new, _lint, _probe, _mine)
+    action = next(x for x in actions if x.__name__ == f"_{given['action']}")
     return action(given, Options(given))
 
 
@@ -39,6 +44,58 @@ def _show(given: dict[str, Any], options: Options) -> int:
     else:
         console.out(partial(render.rule_lines, rule))
     return 0
+
+
+def _matrix(given: dict[str, Any], options: Options) -> int:
+    from resolve_env.api.matrix import matrix
+
+    with console.progress() as progress:
+        grid = matrix(given["first"], given["second"], given, progress)
+    console.out(partial(render.grid_lines, grid))
+    return 0
+
+
+def _export(given: dict[str, Any], options: Options) -> int:
+    from resolve_env.api.export import export
+    from resolve_env.report.locking import no_solution_lines
+
+    try:
+        with console.progress() as progress:
+            text, plan = export({k: v for k, v in given.items() if v != []}, progress)
+    except NoSolutionError as error:
+        console.err(partial(no_solution_lines, error))
+        return 1
+    if given.get("output-file", "-") == "-":
+        sys.stdout.write(text)
+    for name in (x for x, choice in plan.resolution.solution.items() if choice.added_by):
+        console.notice(f"a constraint cannot add a package: add {name} to your requirements")
+    for finding in plan.findings:
+        console.notice(f"no constraint avoids this: {finding.summary} [{finding.id}]")
+    return 0
+
+
+def _new(given: dict[str, Any], options: Options) -> int:
+    from resolve_env.authoring.writing import scaffold
+
+    folder = _folder(given, options)
+    print(one_line(shown(scaffold(given["id"], given.get("packages", ()), folder))))
+    console.notice(f"fill it in, then run: resolve-env rules lint {shlex.quote(shown(folder))}")
+    return 0
+
+
+def _mine(given: dict[str, Any], options: Options) -> int:
+    from resolve_env.api.mining import mine
+
+    found = 0
+    for path in mine(given.get("packages", ()), given, _folder(given, options), lambda what: None):
+        print(one_line(shown(path)), flush=True)
+        found += 1
+    console.notice(f"{count(found, 'new rule')}; `resolve-env rules probe` confirms them")
+    return 0
+
+
+def _folder(given: dict[str, Any], options: Options) -> Path:
+    return Path(given.get("into") or next(iter(options.paths("rules")), "rules"))
 
 
 def _probe(given: dict[str, Any], options: Options) -> int:

@@ -12,6 +12,8 @@ from resolve_env.model.files import KNOWLEDGE, read_toml
 from resolve_env.model.table import Table
 from resolve_env.model.target import Platform, Target
 
+# Where an answer needs some target and must be the same on every machine.
+ASSUMED_TARGET = Target(Version("3.11"), Platform.parse("linux"))
 TARGET_KEYS = ("python-version", "platform", "gpu", "driver")
 _BUILTIN = KNOWLEDGE / "targets"
 

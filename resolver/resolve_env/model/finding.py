@@ -12,8 +12,8 @@ BUILT_IN_CHECKS = (
     *("unmet-requirement", "shared-module", "duplicate-install", "mixed-cuda", "lock-drift"),
     *("damaged-metadata", "numpy1-extension", "torch-symbol-missing"),
 )
-LINK_PREFIX = "link-"
-"""Begins the id of each finding of the link check."""
+# How the ids begin of what the link check and `verify` find.
+FOUND_PREFIXES = LINK_PREFIX, VERIFY_PREFIX = "link-", "verify-"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from resolve_env.model.errors import ResolveEnvError
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.lock import Change, Reason
+from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
 
 
@@ -54,6 +55,21 @@ class LockResult:
     checked: tuple[str, ...]
     unchecked: tuple[Unchecked, ...]
     notices: tuple[str, ...]
+
+    @property
+    def failed(self) -> bool:
+        """Whether it was verified and did not run. Such a lock is never written."""
+        return any(finding.severity == "error" for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: tuple[str, str]
+    rows: Sequence[tuple[str, str]]
+    """The first and the last release of each run that the rules do not tell apart."""
+    columns: Sequence[tuple[str, str]]
+    cells: Sequence[Sequence[Sequence[tuple[Rule, bool]]]]
+    """The rules that apply, each with whether that is certain."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,10 @@ _MOST_MOVES = 20
 
 
 def summary_lines(result: LockResult, pen: Pen) -> Iterator[str]:
-    yield pen.paint(_headline(result), "good" if result.written or not result.changed else "bold")
+    yield pen.paint(
+        _headline(result),
+        "error" if result.failed else "good" if result.written or not result.changed else "bold",
+    )
     yield pen.line("Target: ", str(result.target), "bold")
     if result.relaxed:
         yield pen.paint("Relaxed (the input files are unchanged):", "warning")
@@ -97,6 +100,8 @@ def explanation_lines(found: Explanation, pen: Pen) -> Iterator[str]:
 
 def _headline(result: LockResult) -> str:
     size = count(len(result.pins), "package")
+    if result.failed:
+        return "No lock that was tried runs, so none was written"
     if result.path is None:
         return f"Locked {size}"
     if not result.changed:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import KNOWLEDGE, read_toml, shown
-from resolve_env.model.finding import BUILT_IN_CHECKS, LINK_PREFIX
+from resolve_env.model.finding import BUILT_IN_CHECKS, FOUND_PREFIXES
 from resolve_env.model.rule import Rule, Severity
 from resolve_env.model.text import count
 from resolve_env.rules.parse import read_rule
@@ -46,7 +46,7 @@ class KnowledgeBase:
 
     def check_id(self, rule_id: str) -> None:
         """An ignored id that names nothing is most likely misspelt."""
-        if rule_id not in BUILT_IN_CHECKS and not rule_id.startswith(LINK_PREFIX):
+        if rule_id not in BUILT_IN_CHECKS and not rule_id.startswith(FOUND_PREFIXES):
             self.get(rule_id)
 
     def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
@@ -70,6 +70,10 @@ def rule_count(rules: Iterable[Rule]) -> str:
 
 def knowledge_date() -> str:
     return str(_about()["date"])
+
+
+def core_packages() -> list[str]:
+    return list(_about()["core"])
 
 
 def usually_indirect() -> frozenset[str]:

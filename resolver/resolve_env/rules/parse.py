@@ -31,7 +31,7 @@ _WHEN_KEYS = (
     *("checkout", "enforced"),
 )
 _PROBE_TEXTS = ("code", "script", "python", "platform", "gpu", "driver")
-_ID = re.compile(r"[a-z0-9][a-z0-9.-]*")
+ID = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 def read_rule(path: Path) -> Rule:
@@ -39,7 +39,7 @@ def read_rule(path: Path) -> Rule:
     table.check_format(FORMAT)
     table.allow_only(_RULE_KEYS)
     table.require("id", "summary", "remedy", "severity" if "when" in table else "symptoms")
-    if not _ID.fullmatch(table.text("id")):
+    if not ID.fullmatch(table.text("id")):
         raise table.error("id", "use lower-case letters, digits, dots and hyphens")
     return Rule(
         id=table.text("id"),

@@ -17,6 +17,7 @@ IMPORTABLE = re.compile(r"\.(?:pyi?|pyc|so|pyd|pth)$")
 _ALL = re.compile(rb"\n__all__\b[^=\n]*=\s*[\[(]([^\])]*)")
 _QUOTED = re.compile(rb"""["'](\w+)["']""")
 _DEFINED = re.compile(rb"\n(?:class |def )?(\w+)[ (:]")
+_IMPORTED = re.compile(rb"\n(?:from \S+ )?import (\([^)]*|.*)")
 _DECODER = msgspec.msgpack.Decoder(Summary)
 
 
@@ -122,8 +123,13 @@ def _precedence(path: str) -> tuple[bool, bool, str]:
     return "/__init__." in path, path.endswith(".py"), path
 
 
+def _bound(source: bytes) -> list[bytes]:
+    imported = b" ".join(_IMPORTED.findall(source))
+    return [*_DEFINED.findall(source), *re.findall(rb"\w+", imported)]
+
+
 def _exports(path: str, source: bytes) -> list[bytes]:
     if path.endswith("__init__.py"):
         return _QUOTED.findall(source)
     listed = _ALL.findall(source, max(source.find(b"\n__all__"), 0))
-    return _QUOTED.findall(b" ".join(listed)) if listed else _DEFINED.findall(source)
+    return _QUOTED.findall(b" ".join(listed)) if listed else _bound(source)

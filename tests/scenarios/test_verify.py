@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+
+from support.project import Venv, lock, pins, run, write, write_rule
+
+pytestmark = pytest.mark.usefixtures("without_uv")
+HERE = ("--gpu", "none", "--no-builtin-rules")
+
+
+def verify(*words):
+    return run("verify", *words, "--format", "json")
+
+
+def test_a_failure_names_its_rule_and_what_cannot_run_is_skipped():
+    venv = Venv()
+    source = """
+        def ones(size): raise RuntimeError("Numpy is not available")
+        from_numpy = ones
+        class version: cuda = None
+    """
+    venv.put("torch 2.2.2", files={"torch/__init__.py": source})
+    venv.put("numpy 2.0.0", files={"numpy.py": ""})
+    result = verify("venv", "--gpu", "none")
+    assert (result.status, result.ids[0]) == (1, "torch-numpy2-abi")
+    assert result.json["checked"] == ["import numpy", "import torch"]
+    assert "a matrix product on the GPU" in [x["what"] for x in result.json["unchecked"]]
+
+
+@pytest.mark.parametrize(
+    ("source", "symptom"),
+    [
+        ("import time; time.sleep(60)", "did not finish"),
+        ("import os; os.abort()", "Fatal"),
+        ("raise KeyError('odd')", "KeyError: 'odd'"),
+    ],
+)
+def test_a_hang_a_crash_and_an_unknown_error_all_fail(source, symptom):
+    Venv().put("app 1", files={"app.py": source})
+    (finding,) = verify("venv", "--timeout", "1", "--offline").json["findings"]
+    assert (finding["packages"], symptom in finding["symptom"]) == ({"app": "1"}, True)
+
+
+def test_a_lock_is_installed_and_only_the_imports_of_the_source_run(index):
+    index.add("app 1", files={"app.py": "x = 1"})
+    write("requirements.in", "app")
+    write("main.py", "from app import x\nimport other\nopen('ran', 'w')")
+    run("lock", *HERE)
+    result = verify()
+    assert (result.status, result.json["checked"]) == (0, ["import app"])
+    assert [x["what"] for x in result.json["unchecked"]] == ["import other"]
+    assert not Path("ran").exists()
+
+
+def test_lock_verify_feeds_a_diagnosed_failure_back(index):
+    index.add("app 1", files={"app.py": ""})
+    index.add("app 2", files={"app.py": "raise ValueError('a rare boom')"})
+    write_rule("rare", 'packages = { app = ">=2" }', "note", 'symptoms = ["a rare boom"]')
+    write("requirements.in", "app")
+    assert (run("lock", "--verify", "--rules", "rules", *HERE).status, pins()) == (0, {"app": "1"})
+
+
+def test_lock_verify_leaves_the_old_lock_if_nothing_passes(index):
+    index.add("app 1", files={"app.py": ""})
+    lock("app")
+    old = Path("requirements.txt").read_bytes()
+    index.add("app 2", files={"app.py": "1 / 0"})
+    result = run("lock", "--verify", "-U", *HERE)
+    assert (result.status, "ZeroDivisionError" in result.err) == (1, True)
+    assert Path("requirements.txt").read_bytes() == old
