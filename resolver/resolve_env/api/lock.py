@@ -86,7 +86,7 @@ def _render(job: Job, lock: Lock, session: Session) -> str:
     if job.output and is_pylock(job.output):
         transport = session.catalog.index.transport
         for file in (file for pin in lock.pins for file in pin.artifacts):
-            if transport.shown(file.url) != file.url:
+            if transport.shown(file.url) != file.url or "${" in file.url:
                 problem = (
                     f"pylock.toml would have to record the address {transport.shown(file.url)}"
                 )

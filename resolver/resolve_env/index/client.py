@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec import structs
+
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import CONNECTIONS, Connection, Transport, local_path
@@ -133,9 +135,12 @@ class Index:
             return [File(path.name, path.as_uri()) for path in sorted(folder.iterdir())]
         reply = self.transport.get(address, accept=ACCEPT, allow=missing)
         try:
-            return [] if reply.status in missing else parse_page(reply)
+            files = [] if reply.status in missing else parse_page(reply)
         except ValueError as error:
             raise self.transport.failure(address, f"not a package listing: {error}") from error
+        if self.transport.masked(address) == address or address.startswith("file:"):
+            return files
+        return [structs.replace(file, url=self.transport.masked(file.url)) for file in files]
 
     def _find_metadata(self, file: File) -> Metadata:
         return self._kept(self._metadata, file, Metadata, self._read_metadata)
@@ -161,13 +166,13 @@ class Index:
             path, mark, query = file.url.partition("?")
             if data := self._verified(f"{path}.metadata{mark}{query}", file.metadata, (403, 404)):
                 return parse_metadata(data)
-        wheel = RemoteZip(self.transport, file.url)
+        wheel = RemoteZip(self.transport, file.url, file.sha256)
         if not (member := wheel.top_level_ending(".dist-info/METADATA")):
             raise BadArchiveError("the wheel has no METADATA")
         return parse_metadata(wheel.read(member))
 
     def _read_build(self, file: File) -> _StoredBuild:
-        wheel = RemoteZip(self.transport, file.url)
+        wheel = RemoteZip(self.transport, file.url, file.sha256)
         version, library = map(wheel.members.get, (VERSION_FILE, ARCHITECTURES_FILE))
         if version is None:
             return _StoredBuild("unknown", "", (), ())

@@ -1,5 +1,6 @@
 """A zip file on a server, read by range requests."""
 
+import hashlib
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -40,13 +41,16 @@ class Member:
 class RemoteZip:
     """zipfile would parse all 12,000 entries of a torch wheel to find one; this searches."""
 
-    def __init__(self, transport: Transport, url: str) -> None:
+    def __init__(self, transport: Transport, url: str, sha256: str = "") -> None:
         self._transport = transport
         self._url = url
         # Some servers refuse a range that counts from the end.
         reply = transport.get(url, span=slice(-_TAIL, None), allow=(400, 405, 416, 501))
         reply = reply if reply.status < 300 else transport.get(url)
         self._size = reply.size
+        is_whole = sha256 and len(reply.body) == reply.size
+        if is_whole and hashlib.sha256(reply.body).hexdigest() != sha256.lower():
+            raise BadArchiveError("its hash is not the one that the index lists")
         self._held = [(reply.start, reply.body)]
         self._start, self._stop = _directory_span(reply.body)
 

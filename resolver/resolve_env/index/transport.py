@@ -62,10 +62,18 @@ class Transport:
 
     def shown(self, address: str) -> str:
         """An address fit to print, even if part of it came from a variable."""
+        return redact(self.masked(address))
+
+    def masked(self, address: str) -> str:
+        """Fit to keep: a variable's value is its name again, and `get` puts the value back."""
         for url in self._urls:
             for written, value in url.variables.items():
                 address = address.replace(value, written)
-        return redact(address)
+        return address
+
+    def know(self, url: Url) -> None:
+        """Another address whose credentials may be used, and whose variables are secret."""
+        self._urls.append(url)
 
     def failure(self, address: str, problem: str, hint: str = "") -> IncompleteError:
         return IncompleteError(self.shown(f"cannot fetch {address} ({problem})"), hint)
@@ -82,6 +90,9 @@ class Transport:
 
         A server may ignore the span. Statuses other than success and `allow` are errors.
         """
+        for url in self._urls if "${" in address else ():
+            for written, value in url.variables.items():
+                address = address.replace(written, value)
         if address.startswith("file:"):
             reply = self._read_file(address, span)
         else:

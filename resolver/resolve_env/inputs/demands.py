@@ -1,6 +1,7 @@
 """One requirement, from its text."""
 
 import re
+from dataclasses import replace
 from urllib.parse import unquote
 
 from packaging.markers import InvalidMarker, Marker
@@ -36,9 +37,10 @@ _HINTS = (
 def parse_demand(text: str, origin: Origin, *, editable: bool = False) -> Demand:
     try:
         if named := _NAMED_URL.fullmatch(text):
-            return _located(named["rest"], Requirement(named["name"]), origin)
+            located = _located(named["rest"], Requirement(named["name"]), origin)
+            return replace(located, editable=editable)
         if editable or _LOCATION.match(text) or _ARCHIVE.match(text):
-            return _located(text, None, origin)
+            return replace(_located(text, None, origin), editable=editable)
         found = Requirement(expand_variables(text))
     except (InvalidRequirement, InvalidMarker) as error:
         hint = next((hint for pattern, hint in _HINTS if re.search(pattern, text)), "")

@@ -35,6 +35,7 @@ class Demand:
     """The project that declares it, for a dependency in pyproject.toml."""
     conda: bool = False
     """Whether it names conda's build of the package."""
+    editable: bool = False
     why: str = ""
     """The reason for a bound that the solver sets itself."""
 
@@ -73,6 +74,10 @@ class Sources:
     pre: bool = False
     only_binary: set[str] = field(default_factory=set)
     no_binary: set[str] = field(default_factory=set)
+    torch_variant: str = ""
+    """The one build of the torch family that may be used, such as cu128."""
+    torch_index: Url | None = None
+    """Where that build is, unless one of the other sources has it."""
 
     def restrict(self, value: str, *, binary: bool) -> None:
         """Apply one `--only-binary` or `--no-binary` value; as in pip, the later one wins."""
@@ -104,6 +109,7 @@ class Inputs:
 
     demands: list[Demand] = field(default_factory=list)
     constraints: list[Demand] = field(default_factory=list)
+    overrides: list[Demand] = field(default_factory=list)
     sources: Sources = field(default_factory=Sources)
     files: list[Path] = field(default_factory=list)
     """Every file read, includes too."""

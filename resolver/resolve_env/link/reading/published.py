@@ -36,7 +36,9 @@ class PublishedTree(Tree):
 class WheelTree(PublishedTree):
     def __init__(self, name: str, version: str, file: File, index: Index, workers: Workers) -> None:
         super().__init__(name, version, file, index, workers)
-        self._zip = Once[None, RemoteZip](lambda _: RemoteZip(index.transport, file.url))
+        self._zip = Once[None, RemoteZip](
+            lambda _: RemoteZip(index.transport, file.url, file.sha256)
+        )
         self._members = Once[None, dict[str, Member]](self._list)
         self._fetched = Once[int, None](self._fetch_block)
 
