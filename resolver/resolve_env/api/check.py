@@ -130,7 +130,11 @@ def _read(path: Path) -> tuple[ExistingLock | None, list[Inputs], list[Unchecked
         selections += [Selection(groups=[name]) for name in project.groups]
         selections[:0] = [Selection()] if project.declares_dependencies else []
         return None, [read_inputs([path], [], selection) for selection in selections], []
-    if path == Path("-") or (not is_project_lock(path) and is_conda_file(path)):
+    if (
+        path == Path("-")
+        or path.suffix in (".py", ".cfg")
+        or (not is_project_lock(path) and is_conda_file(path))
+    ):
         return None, [read_inputs([path], [], Selection())], []
     lock = read_lock(path)
     return lock if lock.generator else None, [lock.inputs], []

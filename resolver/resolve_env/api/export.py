@@ -5,10 +5,11 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from resolve_env.api.backends import job_session
 from resolve_env.api.job import new_job
 from resolve_env.api.options import Given
 from resolve_env.api.planning import Plan, plan_job
-from resolve_env.api.session import Progress, open_session
+from resolve_env.api.session import Progress
 from resolve_env.model.demand import Demand
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import read_text, replace_file, shown
@@ -21,7 +22,7 @@ _HEADER = "# Constraints from `resolve-env rules export`, for"
 def export(given: Given, progress: Progress) -> tuple[str, Plan]:
     """The text is also written, if an output file is given."""
     job = new_job({**given, "output-file": "-", "upgrade": True})
-    with open_session(job.options, job.machine, job.inputs.sources, progress) as session:
+    with job_session(job, progress) as session:
         plan = plan_job(job, session)
         lines = [f"{_HEADER} {job.machine.target}.", *_lines(plan)]
     text = "".join(f"{one_line(line)}\n" for line in lines)

@@ -7,17 +7,16 @@ import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
 from resolve_env.api.options import Given, Options
-from resolve_env.api.session import add_source_options
+from resolve_env.api.reading import job_inputs
 from resolve_env.api.targets import Machine, environment_of, find_machine
-from resolve_env.inputs.project import find_input, read_inputs
-from resolve_env.inputs.pyproject import Selection
+from resolve_env.inputs.project import find_input
 from resolve_env.lockfile.existing import ExistingLock, is_pylock, read_lock
 from resolve_env.lockfile.requirements_format import source_lines
 from resolve_env.machine.targets import overlay
@@ -34,10 +33,14 @@ _RECORDED = (
     *("no-builtin-rules", "link-check", "source", "constraint", "extra", "all-extras", "group"),
     *("exclude-newer", "pre", "only-binary", "no-binary", "index-url", "extra-index-url"),
     *("find-links", "no-index", "trusted-host", "relax", "generate-hashes", "strip-extras"),
-    *("annotate", "annotation-style", "emit-index-url"),
+    *("annotate", "annotation-style", "emit-index-url", "override", "from-env", "torch-backend"),
+    *("torch-index-url", "allow-unsafe", "emit-options", "emit-find-links", "emit-trusted-host"),
+    "newline",
 )
-_PATHS = ("rules", "source", "constraint")
-_URLS = ("index-url", "extra-index-url", "find-links")
+REFS = "git-refs"
+"""In a record's options: the branches and tags behind the lock's commits."""
+_PATHS = ("rules", "source", "constraint", "override")
+_URLS = ("torch-index-url", "index-url", "extra-index-url", "find-links")
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Job:
     def _explicit(self, folder: Path) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key in filter(self.options.is_explicit, _RECORDED):
-            value = self.options.table(key).data[key]
+            value = self.options.as_given(key)
             if key in _PATHS:
                 value = [relative(path, folder) for path in self.options.paths(key)]
             elif key in _URLS:
@@ -81,7 +84,11 @@ class Job:
                     continue
                 safe = [Url(text).for_lock for text in self.options.texts(key)]
                 value = safe[0] if isinstance(value, str) else safe
-            if value is not False or key in ("link-check", "annotate", "emit-index-url"):
+            if (
+                value is not False
+                or key in ("link-check", "annotate", "allow-unsafe")
+                or key.startswith("emit-")
+            ):
                 found[key] = value
         return found
 
@@ -94,21 +101,24 @@ class Job:
             self.machine.target.as_settings(),
             [options.uses(), sorted(options.ignored()), options.text("exclude-newer")],
         ]
+        meaning += [[str(x) for x in inputs.overrides]] if inputs.overrides else []
+        meaning += [[backend]] if (backend := options.text("torch-backend")) else []
         return f"sha256:{hashlib.sha256(json.dumps(meaning).encode()).hexdigest()}"
 
 
 def new_job(given: Given) -> Job:
     named = [Path(text) for text in given.get("inputs", ())]
-    options = Options(given, named[0].parent if named else Path())
-    files = options.paths("inputs") or [find_input()]
+    options = Options(given, named[0].parent if named else Path(), like_pip_compile=True)
+    files = named if options.flag("from-env") else options.paths("inputs") or [find_input()]
     output = next(iter(options.paths("output-file")), None)
-    if named and not options.is_explicit("output-file") and "inputs" in options.settings.table:
+    if named and not options.is_explicit("output-file") and options.is_set("inputs"):
         output = None  # The project's output belongs to the project's inputs.
     if (output := output or _default_output(files)) is None:
         raise InputError("several inputs, or stdin, need an output file", "add -o FILE")
-    inputs = _read(options, files)
+    inputs = job_inputs(options, files)
     existing = None if output == STDIO else _replaceable(output, inputs, options)
     described = options.described_target()
+    described = replace(described, python=described.python or inputs.python)
     complete = described.python and described.platform and described.gpus is not None
     machine = find_machine(described, None if complete else environment_of(options))
     use_installed = not (described.python or described.platform)
@@ -131,14 +141,17 @@ def recorded_job(given: Given, path: Path) -> Job:
             f"{shown(path)} does not record how it was written", "write it with `resolve-env lock`"
         )
     options = Options(
-        {k: v for k, v in given.items() if k != "inputs"}, path.parent, (path, existing.record)
+        {k: v for k, v in given.items() if k != "inputs"},
+        path.parent,
+        (path, existing.record),
+        like_pip_compile=True,
     )
     files = options.paths("inputs")
     target = overlay(options.recorded_target, options.described_target())
-    if not (files and target.python and target.platform):
+    if not ((files or options.flag("from-env")) and target.python and target.platform):
         raise InputError(f"the record in {shown(path)} is incomplete", "write the lock again")
     machine = find_machine(target, None)
-    return Job(options, files, _read(options, files), path, existing, machine, False)
+    return Job(options, files, job_inputs(options, files), path, existing, machine, False)
 
 
 def find_lock(given: Given) -> Path:
@@ -182,18 +195,6 @@ def _argument(path: str) -> str:
     return f"./{path}" if path.startswith("-") and path != "-" else path
 
 
-def _read(options: Options, files: list[Path]) -> Inputs:
-    selection = Selection(
-        options.words("extra"), options.flag("all-extras"), options.words("group")
-    )
-    inputs = read_inputs(files, options.paths("constraint"), selection)
-    add_source_options(options, inputs.sources)
-    options.check_ids(inputs.ignores)
-    for reasons in inputs.ignores.values():
-        options.ignored_inline |= reasons
-    return inputs
-
-
 def check_python(inputs: Inputs, python: Version) -> None:
     for wanted, origin in inputs.requires_python:
         # A target given as 3.11 stands for any 3.11 that the project allows.
@@ -206,10 +207,12 @@ def check_python(inputs: Inputs, python: Version) -> None:
 
 
 def _default_output(files: list[Path]) -> Path | None:
+    if not files:
+        return Path("requirements.lock")
     if len(files) != 1 or files[0] == STDIO:
         return None
     source = files[0]
-    if source.suffix == ".txt":
+    if source.suffix == ".txt" or (source.suffix == ".py" and source.name != "setup.py"):
         return source.with_suffix(".lock")
     if source.suffix == ".in":
         return source.with_suffix(".txt")
@@ -252,5 +255,5 @@ def _is_bare_lock(existing: ExistingLock, options: Options) -> bool:
     """With no header and no annotations, sorted exact pins are all that a lock has to show."""
     if options.flag("header", True) or options.flag("annotate", True) or "#" in existing.text:
         return False
-    names = [demand.name for demand in existing.inputs.demands]
-    return names == sorted(existing.versions)
+    names = [demand.name for demand in existing.inputs.demands if not demand.url]
+    return names == sorted(names) and existing.versions.keys() >= set(names)

@@ -5,22 +5,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from resolve_env.api.backends import job_session
 from resolve_env.api.job import Job, new_job, recorded_job
 from resolve_env.api.options import Given
 from resolve_env.api.pins import adjustments_of, pins_of
 from resolve_env.api.planning import plan_job
-from resolve_env.api.session import Progress, Session, no_progress, open_session
-from resolve_env.lockfile import pylock_format, requirements_format
-from resolve_env.lockfile.existing import is_pylock
-from resolve_env.model.errors import InputError
+from resolve_env.api.rendering import render
+from resolve_env.api.session import Progress, Session, no_progress
 from resolve_env.model.files import replace_file
 from resolve_env.model.finding import FOUND_PREFIXES, Unchecked
-from resolve_env.model.lock import Lock, Pin, Reason
+from resolve_env.model.lock import Pin, Reason
 from resolve_env.model.results import LockResult
 from resolve_env.model.rule import Rule
 from resolve_env.model.text import count
 from resolve_env.rules.findings import ignored_gaps
 from resolve_env.solver.problem import Problem, Solution
+
+_BUILD_RULES = {"torch-gpu-architecture", "torch-driver-too-old"}
 
 
 def lock(given: Given, progress: Progress = no_progress) -> LockResult:
@@ -34,7 +35,7 @@ def refresh(given: Given, path: Path, progress: Progress = no_progress) -> LockR
 
 def run_job(job: Job, progress: Progress) -> LockResult:
     options = job.options
-    with open_session(options, job.machine, job.inputs.sources, progress) as session:
+    with job_session(job, progress) as session:
         if options.flag("verify"):
             from resolve_env.api.lock_verify import verified
 
@@ -56,9 +57,12 @@ def _draft(job: Job, session: Session, learnt: Sequence[Rule]) -> LockResult:
         reasons = {name: kept for name, kept in reasons.items() if _from_a_run(kept)}
     explain = existing.reasons.keys() - reasons.keys() if existing else ()
     plan = plan_job(job, session, explain, learnt)
-    pins = pins_of(job, plan.resolution, plan.findings, reasons)
-    text = _render(job, Lock(pins, record, job.command, job.inputs.sources), session)
-    notices = _notices(job, plan.resolution.problem, plan.resolution.solution)
+    pins = pins_of(job, session.directs, plan.resolution, plan.findings, reasons)
+    text = render(job, pins, session)
+    notices = (
+        *_notices(job, plan.resolution.problem, plan.resolution.solution),
+        *_hints(job, pins),
+    )
     return LockResult(
         path=job.output,
         text=text,
@@ -81,31 +85,6 @@ def _from_a_run(reasons: list[Reason]) -> bool:
     return any(x.rule.startswith(FOUND_PREFIXES) and x.effect == "held back" for x in reasons)
 
 
-def _render(job: Job, lock: Lock, session: Session) -> str:
-    options = job.options
-    if job.output and is_pylock(job.output):
-        transport = session.catalog.index.transport
-        for file in (file for pin in lock.pins for file in pin.artifacts):
-            if transport.shown(file.url) != file.url or "${" in file.url:
-                problem = (
-                    f"pylock.toml would have to record the address {transport.shown(file.url)}"
-                )
-                raise InputError(f"{problem}, which may hold a secret", "write requirements.txt")
-        text = pylock_format.render(lock, session.catalog.environment)
-    else:
-        if not options.flag("emit-index-url", True):
-            lock = replace(lock, sources=replace(lock.sources, index_url=None, extra_index_urls=[]))
-        style = requirements_format.Style(
-            header=options.flag("header", True),
-            annotate=options.flag("annotate", True),
-            one_line_via=options.text("annotation-style") == "line",
-            hashes=options.flag("generate-hashes"),
-            extras=not options.flag("strip-extras"),
-        )
-        text = requirements_format.render(lock, style)
-    return text.replace("\n", "\r\n") if job.existing and "\r\n" in job.existing.text else text
-
-
 def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
     catalog = problem.catalog
     locked = job.existing.versions if job.existing else {}
@@ -121,7 +100,9 @@ def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
         is_old = project.finals >> choice.at + 1
         if is_old and name not in locked and problem.preferred.get(name) == choice.version:
             as_installed.append(name)
-        if job.options.text("exclude-newer") and not project.day(choice.at):
+        if job.options.text("exclude-newer") and not (
+            project.day(choice.at) or catalog.index.is_offered(name)
+        ):
             undated.append(name)
     if as_installed:
         yield f"{count(len(as_installed), 'pin')} kept as installed; -U takes the newest"
@@ -129,6 +110,15 @@ def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
         yield f"--exclude-newer does not apply to {count(len(undated), 'undated release')}"
     if not solution:
         yield "the input asks for nothing on this target"
+
+
+def _hints(job: Job, pins: tuple[Pin, ...]) -> Iterator[str]:
+    rules = {reason.rule for pin in pins if pin.name == "torch" for reason in pin.reasons}
+    if rules & _BUILD_RULES and not job.options.text("torch-backend"):
+        yield "another build of torch may allow a newer release: try --torch-backend auto"
+    unhashed = [pin.name for pin in pins if pin.direct and pin.direct.kind != "archive"]
+    if unhashed and job.options.flag("generate-hashes"):
+        yield f"{', '.join(unhashed)} cannot have a hash, and pip wants one for all or for none"
 
 
 def _unchecked(job: Job, pins: tuple[Pin, ...]) -> Iterator[Unchecked]:

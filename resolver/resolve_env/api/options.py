@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from resolve_env.inputs.pip_tools import pip_tools_settings
 from resolve_env.inputs.settings import Settings, find_settings, from_variables
 from resolve_env.machine.targets import TARGET_KEYS, named_target, overlay, read_target
 from resolve_env.model.demand import Origin
@@ -38,7 +39,12 @@ class _Flags(Table):
 
 class Options:
     def __init__(
-        self, given: Given, near: Path = Path(), recorded: tuple[Path, Record] | None = None
+        self,
+        given: Given,
+        near: Path = Path(),
+        recorded: tuple[Path, Record] | None = None,
+        *,
+        like_pip_compile: bool = False,
     ) -> None:
         """`near` is where to look for settings; `recorded` is a lock whose options are reused."""
         self.settings: Settings = find_settings(near)
@@ -53,6 +59,10 @@ class Options:
             self._recorded = _Layer(Table(record.options, shown(path), "options."), path.parent)
             self._explicit.insert(0, self._recorded)
         self._layers = [_Layer(self.settings.table, self.settings.folder), *self._explicit]
+        self.notices: list[str] = []
+        if like_pip_compile:
+            table, folder, self.notices = pip_tools_settings(near)
+            self._layers.insert(0, _Layer(table, folder))
 
     def table(self, key: str) -> Table:
         """The table whose value for this key counts."""
@@ -60,6 +70,17 @@ class Options:
 
     def is_explicit(self, key: str) -> bool:
         return any(key in layer.table for layer in self._explicit)
+
+    def is_set(self, key: str) -> bool:
+        """Whether a settings file gives it."""
+        return any(key in layer.table for layer in self._layers if layer not in self._explicit)
+
+    def settle(self, key: str, value: str) -> None:
+        """Use this value, while a lock still records the option as it was given."""
+        self._layers.append(_Layer(Table({key: value}, key), Path()))
+
+    def as_given(self, key: str) -> Any:
+        return next(x.table.data[key] for x in reversed(self._explicit) if key in x.table)
 
     def text(self, key: str) -> str:
         return self.table(key).text(key)
@@ -127,7 +148,7 @@ class Options:
 
     def target_flags(self) -> list[str]:
         """The flags of this run that another command needs to reach the same verdict."""
-        table = self._layers[-1].table
+        table = self._explicit[-1].table
         keys = ("target", *TARGET_KEYS, "uses", "rules")
         return [f"--{key}={text}" for key in keys for text in table.texts(key)]
 

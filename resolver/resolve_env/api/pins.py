@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from resolve_env.api.job import Job, relative
+from resolve_env.index.client import OFFERED
 from resolve_env.lockfile.existing import is_pylock
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import FOUND_PREFIXES, Finding
-from resolve_env.model.lock import Artifact, Pin, Reason
+from resolve_env.model.lock import Artifact, Direct, Pin, Reason
 from resolve_env.model.results import Adjustment
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.resolve import LONG_WALK_DAYS, Resolution
@@ -15,6 +16,7 @@ from resolve_env.solver.resolve import LONG_WALK_DAYS, Resolution
 
 def pins_of(
     job: Job,
+    directs: Mapping[str, Direct],
     resolution: Resolution,
     findings: Sequence[Finding],
     old_reasons: Mapping[str, list[Reason]],
@@ -27,7 +29,10 @@ def pins_of(
     asked: dict[str, set[str]] = {}
     for flag, demands in (("-r", problem.demands), ("-c", problem.constraints)):
         for demand in demands:
-            asked.setdefault(demand.name, set()).update(_via(flag, demand))
+            is_override = any(demand.origin == x.origin for x in job.inputs.overrides)
+            asked.setdefault(demand.name, set()).update(
+                _via("--override" if is_override else flag, demand)
+            )
     pins = []
     for name, choice in sorted(resolution.solution.items()):
         reasons = _reasons(name, resolution, findings)
@@ -45,6 +50,7 @@ def pins_of(
             reasons=tuple(reasons),
             artifacts=_artifacts(problem.catalog, name, choice.at) if with_files else (),
             remark=problem.catalog.metadata(name, choice.at).remark,
+            direct=directs.get(name),
         )
         pins.append(pin)
     return tuple(pins)
@@ -85,5 +91,7 @@ def _artifacts(catalog: Catalog, name: str, at: int) -> tuple[Artifact, ...]:
     return tuple(
         Artifact(file.filename, file.url, catalog.index.sha256(file), fits)
         for file, fits in files
-        if (fits or file.sha256) and (not file.yanked or (chosen and chosen.yanked))
+        if (fits or file.sha256)
+        and not file.url.startswith(OFFERED)
+        and (not file.yanked or (chosen and chosen.yanked))
     )

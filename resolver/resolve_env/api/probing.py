@@ -157,7 +157,8 @@ def _run_side(plan: _Plan, side: str, folder: Path, options: Options, sources: S
     """A run is kept, so that an edit to a rule's ranges or symptoms is judged at once."""
     code, lines = ledger.probe_code(plan.rule), _lines(plan.pins[side])
     cache, key = Cache("probe-runs"), repr((str(plan.python.python), lines, code))
-    if not options.flag("again") and (kept := cache.get(key, Ran)):
+    kept = None if options.flag("again") else cache.get(key, Ran)
+    if kept and (side == "fails" or not kept.status):
         return kept
     environment = scratch_environment(folder / f"python{plan.python.python}", plan.python)
     (file := folder / "pins.txt").write_text("\n".join([*source_lines(sources), *lines]))

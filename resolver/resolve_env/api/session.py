@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
 from functools import cache
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -17,6 +18,8 @@ from resolve_env.index.transport import Connection
 from resolve_env.machine.pip_config import PipConfig
 from resolve_env.model.build import TorchBuild
 from resolve_env.model.demand import Sources
+from resolve_env.model.lock import Direct
+from resolve_env.model.metadata import Metadata
 from resolve_env.model.url import Url
 from resolve_env.rules.builds import known_releases, tabled_build
 from resolve_env.rules.matcher import Matcher
@@ -30,10 +33,18 @@ class Session:
     catalog: Catalog
     matcher: Matcher
     notices: tuple[str, ...]
+    directs: dict[str, Direct] = field(default_factory=dict)
+    """Filled in when the requirements are resolved."""
 
 
 def no_progress(what: str) -> None:
     pass
+
+
+def builder(options: Options) -> Callable[[Path], Metadata] | None:
+    from resolve_env.machine.building import built_metadata
+
+    return cache(built_metadata) if options.flag("allow-build") else None
 
 
 def add_source_options(options: Options, sources: Sources) -> None:
@@ -64,9 +75,12 @@ def open_session(
         _connection(options, pip, sources),
         refresh=options.flag("rebuild"),
         on_fetch=progress,
+        build=builder(options),
     )
     with closing(index):
-        cutoff = options.table("exclude-newer").parsed("exclude-newer", _cutoff)
+        # `git` is the date of a job's input, and stays unset in a command that has none.
+        dated = options.text("exclude-newer") != "git"
+        cutoff = options.table("exclude-newer").parsed("exclude-newer", _cutoff) if dated else ""
         catalog = Catalog(index, machine.target, sources, cutoff or "")
 
         @cache
@@ -100,6 +114,6 @@ def _cutoff(text: str) -> str:
             return (date.fromisoformat(text) + timedelta(days=1)).isoformat()
         moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
     except (ValueError, OverflowError):
-        raise ValueError(f"{text!r} is not a date such as 2024-11-26") from None
+        raise ValueError(f"{text!r} is not a date such as 2024-11-26, or git") from None
     moment = moment.astimezone(timezone.utc) if moment.tzinfo else moment
     return moment.strftime("%Y-%m-%dT%H:%M:%S")

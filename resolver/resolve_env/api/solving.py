@@ -6,12 +6,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.api.job import Job, check_python
-from resolve_env.api.session import Session
+from resolve_env.api.job import REFS, Job, check_python
+from resolve_env.api.session import Session, builder
 from resolve_env.inputs.demands import parse_demand
 from resolve_env.machine.installed import read_installed
 from resolve_env.model.demand import Demand, Origin
-from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.model.errors import did_you_mean
 from resolve_env.model.markers import applies
 from resolve_env.model.results import NoSolutionError
 from resolve_env.model.rule import Rule
@@ -30,14 +30,16 @@ def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
         parse_demand(text, Origin(Path("--upgrade-package")))
         for text in job.options.texts("upgrade-package")
     ]
-    demands, constraints = (
-        tuple(demand for demand in listed if applies(demand.marker, session.catalog.environment))
-        for listed in (job.inputs.demands, job.inputs.constraints)
-    )
-    for demand in (*demands, *constraints):
-        if demand.url or demand.conda:
-            message = f"{demand.origin}: {demand} is not from an index, and cannot be locked"
-            raise InputError(message, "name a release, or install this one separately")
+    catalog, inputs = session.catalog, job.inputs
+    lists = [
+        [demand for demand in listed if applies(demand.marker, catalog.environment)]
+        for listed in (inputs.overrides, inputs.demands, inputs.constraints)
+    ]
+    if any(demand.url for listed in lists for demand in listed):
+        lists = _by_name(lists, job, session, {demand.name for demand in upgrades})
+    catalog.overrides = {demand.name: demand.specifier for demand in lists[0]}
+    demands = tuple(map(catalog.overridden, lists[1]))
+    constraints = (*lists[0], *lists[2])
     locked = job.existing.versions if job.existing else {}
     preferred = {} if job.options.flag("upgrade") else installed_versions(job) | locked
     for demand in upgrades:
@@ -45,6 +47,30 @@ def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
     constraints += tuple(demand for demand in upgrades if demand.specifier)
     problem = Problem(session.catalog, session.matcher, demands, constraints, rules, preferred)
     return replace(problem, nearest=_known_bad(problem, locked))
+
+
+def _by_name(
+    lists: list[list[Demand]], job: Job, session: Session, upgrades: Collection[str]
+) -> list[list[Demand]]:
+    """Fetch what URLs and paths point to. A branch stays at the commit that is locked."""
+    from resolve_env.index.direct import Directs, locked_commits
+
+    existing = None if job.options.flag("upgrade") else job.existing
+    commits = locked_commits(existing.inputs.demands) if existing else {}
+    record = existing.record if existing else None
+
+    def locked(repository: str, ref: str) -> str:
+        name, commit = commits.get(repository, ("", ""))
+        # Another tool's lock does not say which branch or tag its commit came from.
+        same = f"{repository}@{ref}" in record.options.get(REFS, ()) if record else not ref
+        return commit if same and name not in upgrades else ""
+
+    directs = Directs(
+        session.catalog.index, session.catalog.environment, builder(job.options), locked
+    )
+    named = [list(map(directs.resolve, listed)) for listed in lists]
+    session.directs.update(directs.found)
+    return named
 
 
 def binding(rules: Iterable[Rule], ids: Collection[str]) -> tuple[Rule, ...]:

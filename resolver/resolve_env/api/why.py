@@ -5,11 +5,12 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from resolve_env.api.backends import job_session
 from resolve_env.api.job import find_lock, recorded_job
 from resolve_env.api.links import Links, for_source, open_links
 from resolve_env.api.mending import Mender
 from resolve_env.api.options import Given
-from resolve_env.api.session import Progress, no_progress, open_session
+from resolve_env.api.session import Progress, no_progress
 from resolve_env.api.solving import problem_of
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import shown
@@ -28,7 +29,7 @@ def why(package: str, given: Given, progress: Progress = no_progress) -> Explana
         raise InputError(f"{shown(path)} has no package {package!r}", did_you_mean(name, locked))
     stale = InputError(f"{shown(path)} no longer fits its inputs or the rules", "write it again")
     with (
-        open_session(job.options, job.machine, job.inputs.sources, progress) as session,
+        job_session(job, progress) as session,
         open_links(job.options, job.files) as links,
     ):
         problem = problem_of(job, session, for_source(job.options.rules_in_force(), links.source))

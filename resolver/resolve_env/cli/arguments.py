@@ -36,6 +36,9 @@ class _Flags:
     def values(self, names: str, metavar: str, text: str) -> None:
         self._add(names, text, metavar=metavar, action="append")
 
+    def choice(self, names: str, choices: Sequence[str], text: str) -> None:
+        self._add(names, text, metavar="|".join(choices), choices=choices)
+
     def switch(self, names: str, text: str) -> None:
         self._add(names, text, action="store_true")
 
@@ -121,7 +124,7 @@ def _network(parser: argparse.ArgumentParser) -> None:
 
 
 def _format(flags: _Flags, *choices: str) -> None:
-    flags.value("--format", "|".join(choices), "how to print the result", choices=choices)
+    flags.choice("--format", choices, "how to print the result")
 
 
 def _inputs(parser: argparse.ArgumentParser) -> None:
@@ -130,19 +133,28 @@ def _inputs(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         default=[],
         metavar="FILE",
-        help="default: requirements.in, pyproject.toml or requirements.txt; - is stdin",
+        help="requirements, pyproject.toml, setup.py, environment.yml, a script, or - for stdin",
     )
     flags = _Flags(parser, "what to lock")
     flags.values("-c --constraint", "FILE", "bounds that install nothing")
+    flags.values("--override", "FILE", "requirements that replace all others on the same names")
+    flags.switch("--from-env", "lock what is installed")
     flags.values("--extra", "NAME", "include an extra of pyproject.toml")
     flags.switch("--all-extras", "include every extra")
     flags.values("--group", "NAME", "include a dependency group")
     flags.switch("-U --upgrade", "take the newest, whatever is locked or installed")
     flags.values("-P --upgrade-package", "NAME", "the same, for one package")
     flags.switch("-p --pre", "allow pre-releases")
-    flags.value("--exclude-newer --uploaded-prior-to", "DATE", "ignore files uploaded after this")
+    flags.value(
+        "--exclude-newer --uploaded-prior-to",
+        "DATE",
+        "ignore later uploads; git: the date of the input's last commit",
+    )
     flags.values("--only-binary", "NAME", "use no sdist of this package; :all: for every one")
     flags.values("--no-binary", "NAME", "use no wheel of this package; :all: for every one")
+    flags.switch("--allow-build", "run build code where only that tells the dependencies")
+    flags.value("--torch-backend", "BUILD", "auto, cpu, or a build such as cu128 or rocm6.4")
+    flags.value("--torch-index-url", "URL", "a mirror of PyTorch's index, without the build")
 
 
 def _lock(parser: argparse.ArgumentParser) -> None:
@@ -156,9 +168,17 @@ def _lock(parser: argparse.ArgumentParser) -> None:
     flags.toggle("--strip-extras", "leave extras out of the pins")
     flags.toggle("--header", "record the command and the target (default)")
     flags.toggle("--annotate", "say what needs each pin, and why (default)")
+    flags.choice("--annotation-style", ("split", "line"), "where `via` goes (default: split)")
+    flags.toggle("--allow-unsafe", "pin pip and setuptools too (default)")
+    for what in ("options", "index-url", "find-links", "trusted-host"):
+        flags.toggle(f"--emit-{what}", f"repeat the project's {what} in the lock (default)")
+    flags.choice("--newline", ("LF", "CRLF", "native", "preserve"), "default: preserve")
+    flags.choice("--resolver", ("backtracking",), argparse.SUPPRESS)
+    flags.switch("--reuse-hashes --build-isolation", argparse.SUPPRESS)
     flags.switch("-n --dry-run", "print the lock instead of writing it")
     flags.switch("--check", "write nothing; exit 1 if the lock is out of date")
     flags.switch("--refresh", "FILEs are locks (default: all): write each as its record says")
+    flags.switch("-v --verbose", "name each thing that is fetched")
     flags.switch("-q --quiet", "print only errors and warnings")
     _format(flags, "text", "json")
     _target(parser)
@@ -173,8 +193,7 @@ def _reporting(parser: argparse.ArgumentParser) -> _Flags:
 
 
 def _fail_on(flags: _Flags) -> None:
-    choices = ("warning", "error")
-    flags.value("--fail-on", "|".join(choices), "the least severity that exits 1", choices=choices)
+    flags.choice("--fail-on", ("warning", "error"), "the least severity that exits 1")
 
 
 def _check(parser: argparse.ArgumentParser) -> None:
@@ -246,6 +265,10 @@ def _verify(parser: argparse.ArgumentParser) -> None:
     _evidence(parser)
 
 
+def _completion(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"))
+
+
 def _rules(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     listing = actions.add_parser("list", help="one line for each rule")
@@ -297,4 +320,5 @@ COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "why": ("say who needs a package, and what keeps it from being newer", _why),
     "detect": ("print this machine as a target", _detect),
     "rules": ("read, write and prove rules", _rules),
+    "completion": ("print a completion script for a shell", _completion),
 }

@@ -37,7 +37,7 @@ def _run(work: Callable[[Progress], LockResult], given: dict[str, Any]) -> int:
     as_json = Options(given).text("format") == "json"
     try:
         with console.progress(not given.get("quiet")) as progress:
-            result = work(progress)
+            result = work(_fetching if given.get("verbose") else progress)
     except NoSolutionError as error:
         if as_json:
             console.out_json(locking.no_solution_json(error))
@@ -46,6 +46,10 @@ def _run(work: Callable[[Progress], LockResult], given: dict[str, Any]) -> int:
         return 1
     _print(result, given, as_json)
     return int(result.failed or (result.changed and bool(given.get("check"))))
+
+
+def _fetching(what: str) -> None:
+    console.err(lambda pen: [pen.line("fetching ", what)])
 
 
 def _print(result: LockResult, given: dict[str, Any], as_json: bool) -> None:

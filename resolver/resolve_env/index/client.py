@@ -2,13 +2,14 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
@@ -18,11 +19,13 @@ from resolve_env.model.build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild
 from resolve_env.model.cache import Cache
 from resolve_env.model.demand import Sources
 from resolve_env.model.errors import InputError
-from resolve_env.model.metadata import Metadata, parse_metadata
+from resolve_env.model.metadata import UNREADABLE, Metadata, parse_metadata
 from resolve_env.model.url import Url
 
 T = TypeVar("T")
 LISTING_SECONDS = 600
+BUILT_WITH_TORCH = ("torch", "torchvision", "torchaudio")
+OFFERED = "offered:"
 # PyTorch's index holds stale copies of other projects, so only these are taken from it.
 TORCH_FAMILY = frozenset(
     {"torch", "torchvision", "torchaudio", "torchtext", "torchcodec", "torchao", "xformers"}
@@ -48,11 +51,17 @@ class Index:
         *,
         refresh: bool = False,
         on_fetch: Callable[[str], None] = lambda what: None,
+        build: Callable[[Path], Metadata] | None = None,
     ) -> None:
         named = [*sources.extra_index_urls, sources.index_url or default]
-        if named[-1].torch_variant:
-            named.append(default)
-        self._indexes = [] if sources.no_index else named
+        named += [default] if named[-1].torch_variant else []
+        self._variants = {url: url.torch_variant for url in named if url.torch_variant}
+        if sources.torch_index:
+            self._variants[sources.torch_index] = sources.torch_variant
+        self._indexes = [] if sources.no_index else [*dict.fromkeys((*self._variants, *named))]
+        self._variant = sources.torch_variant
+        self._build = build
+        self._offers: dict[str, tuple[File, Metadata, dict[str, bytes]]] = {}
         self._links = sources.find_links
         self.transport = Transport(connection, (*self._indexes, *self._links))
         self._max_age = None if connection.offline else 0 if refresh else LISTING_SECONDS
@@ -78,6 +87,36 @@ class Index:
         """The listed hash, or else that of the file itself."""
         return file.sha256 or self._kept(Cache("hashes"), file, str, self._hash)
 
+    def offer(
+        self, name: str, metadata: Metadata, files: dict[str, bytes], archive: File | None
+    ) -> None:
+        """Make this the only release of its name. `files` are its source, unless it is a wheel."""
+        if archive is None or not archive.is_wheel:
+            digest = hashlib.sha256(msgpack.encode(files)).hexdigest()
+            archive = File(f"{name}-{metadata.version}.tar.gz", OFFERED + name, digest)
+        self._offers[name] = archive, metadata, files
+
+    def serves(self, index: Url, name: str) -> bool:
+        return bool(self._listing_at(index, name).versions)
+
+    def offered(self, name: str) -> Metadata:
+        return self._offers[name][1]
+
+    def is_offered(self, name: str) -> bool:
+        return name in self._offers
+
+    def source_files(self, file: File) -> dict[str, bytes]:
+        """Of an sdist: its Python files, and those that declare it."""
+        from resolve_env.index.sdist import SOURCE_FILES, archive_files
+
+        if file.url.startswith(OFFERED):
+            return self._offers[file.url.removeprefix(OFFERED)][2]
+        data = self.download(file)
+        with self.reading(file):
+            return dict(
+                archive_files(data, file.filename, lambda x: bool(SOURCE_FILES.fullmatch(x)))
+            )
+
     def torch_build(self, wheel: File) -> TorchBuild:
         from packaging.version import Version
 
@@ -99,12 +138,20 @@ class Index:
 
     def _find_listing(self, name: str) -> Listing:
         """A name belongs to the first index that has it, as a guard against look-alikes."""
-        serving = (x for x in self._indexes if name in TORCH_FAMILY or not x.torch_variant)
+        if name in self._offers:
+            return make_listing(name, [self._offers[name][0]])
+        serving = [x for x in self._indexes if name in TORCH_FAMILY or x not in self._variants]
+        if name in BUILT_WITH_TORCH and self._variants:
+            # The default build of one of these does not load beside another build of the others.
+            serving = [url for url in serving if url in self._variants]
         listings = (self._listing_at(url, name) for url in serving)
         listing = next((found for found in listings if found.versions), Listing())
-        if linked := [file for url in self._links for file in self._linked(url)]:
-            return make_listing(name, (*linked, *listing.all_files()))
-        return listing
+        linked = [file for url in self._links for file in self._linked(url)]
+        variants = {self._variant} if self._variant else set(self._variants.values())
+        if name in BUILT_WITH_TORCH and variants:
+            files = (*linked, *listing.all_files())
+            return make_listing(name, (file for file in files if _is_build(file, variants)))
+        return make_listing(name, (*linked, *listing.all_files())) if linked else listing
 
     def _listing_at(self, index: Url, name: str) -> Listing:
         address = f"{_address(index).rstrip('/')}/{name}/"
@@ -112,7 +159,7 @@ class Index:
         if not local and (kept := self._listings.get(address, Listing, self._max_age)):
             return kept
         self._on_fetch(name)
-        missing = (403, 404) if index.torch_variant else (404,)
+        missing = (403, 404) if index in self._variants else (404,)
         listing = make_listing(name, self._page(address, missing))
         if not local:
             self._listings.put(address, listing)
@@ -143,7 +190,19 @@ class Index:
         return [structs.replace(file, url=self.transport.masked(file.url)) for file in files]
 
     def _find_metadata(self, file: File) -> Metadata:
-        return self._kept(self._metadata, file, Metadata, self._read_metadata)
+        if file.url.startswith(OFFERED):
+            return self.offered(file.url.removeprefix(OFFERED))
+        found = self._kept(self._metadata, file, Metadata, self._read_metadata)
+        if self._build and not file.is_wheel and found.remark == UNREADABLE:
+            return self._kept(Cache("built-metadata"), file, Metadata, self._build_metadata)
+        return found
+
+    def _build_metadata(self, file: File) -> Metadata:
+        from resolve_env.index.sdist import unpacked
+
+        assert self._build
+        with unpacked(self.download(file), file.filename) as folder:
+            return self._build(folder)
 
     def _kept(self, cache: Cache, file: File, shape: type[T], read: Callable[[File], T]) -> T:
         # A local file with no listed hash may be replaced at any time.
@@ -191,6 +250,13 @@ class Index:
             if not sha256 or hashlib.sha256(reply.body).hexdigest() == sha256.lower():
                 return reply.body
         raise self.transport.failure(address, "its hash is not the one that the index lists")
+
+
+def _is_build(file: File, variants: set[str]) -> bool:
+    """Old wheels with no label show under every build. Those for macOS and Arm never have one."""
+    if label := re.search(r"\+([\w.]+)", file.filename):
+        return label[1].removesuffix(".with.pypi.cudnn") in variants
+    return not re.search("linux[^-]*x86_64|win_amd64", file.filename)
 
 
 def _address(url: Url) -> str:

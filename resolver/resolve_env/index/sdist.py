@@ -4,23 +4,25 @@ import io
 import lzma
 import re
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-
-import tomli
+from pathlib import Path
 
 from resolve_env.index.remote_zip import BadArchiveError
+from resolve_env.model.declared import DECLARING_FILES, declared_metadata
 from resolve_env.model.metadata import Metadata, parse_egg_requires, parse_metadata
 
 MAX_EXPANDED_BYTES = 8 << 30
 _MAX_FILE_BYTES = 16 << 20
 _WANTED = re.compile(
-    r"(PKG-INFO|pyproject\.toml|setup\.(py|cfg)|([^/]+/){0,2}[^/]+\.egg-info/(requires\.txt|PKG-INFO))"
+    DECLARING_FILES.pattern + r"|PKG-INFO|([^/]+/){0,2}[^/]+\.egg-info/(requires\.txt|PKG-INFO)"
 )
+SOURCE_FILES = re.compile(_WANTED.pattern + r"|.*\.pyi?|.*/top_level\.txt")
 FROM_UPLOADER = "dependencies are those of the uploader's build of the sdist"
-UNREADABLE = "dependencies are not known: only a build of the sdist would tell"
 
 
 def sdist_metadata(data: bytes, filename: str) -> Metadata:
@@ -33,7 +35,14 @@ def tree_metadata(files: dict[str, bytes]) -> Metadata:
     info = parse_metadata(files.get("PKG-INFO", b""))
     if info.static:
         return info
-    if declared := _declared(files.get("pyproject.toml", b""), info):
+    declared = declared_metadata(files)
+    declared = replace(
+        declared,
+        name=info.name or declared.name,
+        version=info.version or declared.version,
+        requires_python=info.requires_python or declared.requires_python,
+    )
+    if not declared.remark and b"[project]" in files.get("pyproject.toml", b""):
         return declared
     if info.requires:
         return replace(info, remark=FROM_UPLOADER)
@@ -43,11 +52,22 @@ def tree_metadata(files: dict[str, bytes]) -> Metadata:
         listed = files.get(min(own, key=len).removesuffix("PKG-INFO") + "requires.txt", b"")
         requires = parse_egg_requires(listed.decode(errors="replace"))
         return replace(info, requires=requires, remark=FROM_UPLOADER)
-    scripts = files.get("setup.py", b"") + files.get("setup.cfg", b"")
-    may_require = b"install_requires" in scripts or b"dependencies" in files.get(
-        "pyproject.toml", b""
-    )
-    return replace(info, remark=UNREADABLE if may_require else "")
+    # A setup() that is never given dependencies has none, whatever else it computes.
+    texts = [files.get(name, b"") for name in ("setup.py", "setup.cfg", "pyproject.toml")]
+    may_require = any(re.search(rb"install.requires|dependencies|pbr", text) for text in texts)
+    return declared if may_require else replace(declared, remark="")
+
+
+@contextmanager
+def unpacked(data: bytes, filename: str) -> Iterator[Path]:
+    """Plain files only, and none outside the folder."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        root = Path(folder, filename.partition(".")[0] or "source").resolve()
+        for name, content in archive_files(data, filename, bool):
+            if (path := (root / name).resolve()).is_relative_to(root) and not name.endswith("/"):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+        yield root
 
 
 def archive_files(
@@ -57,6 +77,8 @@ def archive_files(
     try:
         if filename.lower().endswith(".zip"):
             with zipfile.ZipFile(io.BytesIO(data)) as zipped:
+                if sum(info.file_size for info in zipped.infolist()) > MAX_EXPANDED_BYTES:
+                    raise BadArchiveError(f"it expands to over {MAX_EXPANDED_BYTES >> 30} GiB")
                 for info in zipped.infolist():
                     path = info.filename.partition("/")[2]
                     if info.file_size <= _MAX_FILE_BYTES and wanted(path):
@@ -72,27 +94,3 @@ def archive_files(
                     yield path, file.read()
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError):
         raise BadArchiveError("it is not a whole archive") from None
-
-
-def _declared(pyproject: bytes, info: Metadata) -> Metadata | None:
-    try:
-        project = tomli.loads(pyproject.decode())["project"]
-        if {"dependencies", "optional-dependencies"} & set(project.get("dynamic", ())):
-            return None
-        optional = project.get("optional-dependencies", {})
-        requires = [str(text) for text in project.get("dependencies", ())]
-        requires += [_for_extra(text, extra) for extra in optional for text in optional[extra]]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return None
-    return Metadata(
-        name=info.name or str(project.get("name", "")),
-        version=info.version or str(project.get("version", "")),
-        requires=tuple(requires),
-        requires_python=info.requires_python or str(project.get("requires-python", "")),
-        extras=tuple(optional),
-    )
-
-
-def _for_extra(text: str, extra: str) -> str:
-    requirement, _, marker = text.partition(";")
-    return f'{requirement} ; {f"({marker}) and " if marker else ""}extra == "{extra}"'

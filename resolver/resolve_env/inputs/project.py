@@ -1,35 +1,64 @@
 """A project's input files: finding them, and reading each in its own format."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from resolve_env.inputs.conda import is_conda_file, read_conda
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
+from resolve_env.inputs.scripts import SETUP_FILES, read_script, read_setup
 from resolve_env.model.demand import Inputs
 from resolve_env.model.errors import InputError
-from resolve_env.model.files import decode
+from resolve_env.model.files import decode, read_text
+from resolve_env.model.metadata import Metadata
 
 
 def find_input() -> Path:
-    for path in map(Path, ("requirements.in", "pyproject.toml", "requirements.txt")):
-        if path.is_file() and (path.suffix != ".toml" or Pyproject(path).declares_dependencies):
+    for path in map(
+        Path,
+        ("requirements.in", "pyproject.toml", *SETUP_FILES, "requirements.txt", "environment.yml"),
+    ):
+        if path.is_file() and _declares_dependencies(path):
             return path
     raise InputError(
-        "this folder has no requirements.in, requirements.txt or pyproject.toml with dependencies",
+        "this folder has no requirements file, and no project file that lists dependencies",
         "name the file, as in `resolve-env path/to/requirements.in`",
     )
 
 
-def read_inputs(files: Sequence[Path], constraints: Sequence[Path], selection: Selection) -> Inputs:
+def _declares_dependencies(path: Path) -> bool:
+    if path.name in SETUP_FILES:
+        # One that reads requirements.txt has that file for its real input.
+        text = read_text(path)
+        return "install_requires" in text and "requirements.txt" not in text
+    return path.suffix != ".toml" or Pyproject(path).declares_dependencies
+
+
+def read_inputs(
+    files: Sequence[Path],
+    constraints: Sequence[Path],
+    selection: Selection,
+    build: Callable[[Path], Metadata] | None = None,
+) -> Inputs:
     inputs = Inputs()
     optional = selection.extras or selection.all_extras or selection.groups
-    if optional and not any(path.suffix == ".toml" for path in files):
-        raise InputError("extras and groups need a pyproject.toml among the inputs")
+    if optional and not any(path.suffix == ".toml" or path.name in SETUP_FILES for path in files):
+        raise InputError(
+            "extras and groups need a pyproject.toml, setup.py or setup.cfg among the inputs"
+        )
     for path in files:
-        if path.suffix == ".toml":
+        if path.name in SETUP_FILES or (
+            build
+            and path.name == "pyproject.toml"
+            and not Pyproject(path).declares_dependencies
+            and not selection.groups
+        ):
+            read_setup(path, inputs, selection, build)
+        elif path.suffix == ".toml":
             Pyproject(path).read(inputs, selection)
+        elif path.suffix == ".py":
+            read_script(path, inputs)
         elif is_conda_file(path):
             read_conda(path, inputs)
         elif path == Path("-"):

@@ -11,14 +11,25 @@ from resolve_env.model.files import parse_toml, read_text, replace_file, shown
 from resolve_env.model.table import Table
 
 FORMAT = 1
-_TEXTS = ("python-version", "platform", "driver", "target", "format", "fail-on", "exclude-newer")
+_TEXTS = (
+    "python-version",
+    "platform",
+    "driver",
+    "target",
+    "format",
+    "fail-on",
+    "exclude-newer",
+    "torch-backend",
+    "torch-index-url",
+)
 _LISTS = ("gpu", "uses", "ignore")
 _PATH_LISTS = ("rules", "source")
 _SWITCHES = ("link-check", "no-builtin-rules", "offline")
 _FILE_ONLY = (
     *("settings-format", "targets", "inputs", "output-file", "constraint", "extra", "all-extras"),
     *("group", "pre", "only-binary", "no-binary", "generate-hashes", "strip-extras"),
-    *("index-url", "extra-index-url", "find-links"),
+    *("index-url", "extra-index-url", "find-links", "override", "allow-unsafe", "allow-build"),
+    *("header", "annotate", "annotation-style", "emit-index-url", "trusted-host", "cert"),
 )
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 

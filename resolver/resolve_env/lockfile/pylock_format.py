@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from resolve_env.lockfile.record import record_table
-from resolve_env.model.lock import Artifact, Lock, Pin
+from resolve_env.model.lock import Artifact, Direct, Lock, Pin
 from resolve_env.model.text import one_line
 
 
@@ -33,6 +33,11 @@ def _package(pin: Pin) -> dict[str, Any]:
 
     package: dict[str, Any] = {"name": pin.name, "version": str(pin.version)}
     usable = sorted((file for file in pin.artifacts if file.installable), key=lambda x: x.filename)
+    if direct := pin.direct:
+        package[direct.kind] = _direct(direct, direct.sha256 or "".join(x.sha256 for x in usable))
+        usable = []
+        if direct.kind != "archive":
+            del package["version"]
     if sdists := [file for file in usable if not file.filename.endswith(".whl")]:
         package["sdist"] = _file(sdists[0])
     if wheels := [file for file in usable if file.filename.endswith(".whl")]:
@@ -42,6 +47,21 @@ def _package(pin: Pin) -> dict[str, Any]:
     ours = {"via": list(pin.via), "note": pin.remark, "reasons": reasons}
     package["tool"] = {"resolve-env": {key: value for key, value in ours.items() if value}}
     return package
+
+
+def _direct(direct: Direct, sha256: str) -> dict[str, Any]:
+    entry: dict[str, Any] = {"url" if "://" in direct.url else "path": direct.url}
+    if direct.kind == "vcs":
+        entry |= {"type": "git", "requested-revision": direct.ref, "commit-id": direct.commit}
+    elif direct.kind == "archive":
+        entry["hashes"] = {"sha256": sha256}
+    else:
+        entry["editable"] = direct.editable
+    return {
+        key: value
+        for key, value in (entry | {"subdirectory": direct.subdirectory}).items()
+        if value
+    }
 
 
 def _file(file: Artifact) -> Any:

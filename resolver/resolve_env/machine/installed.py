@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from resolve_env.model.metadata import Metadata, parse_egg_requires, parse_metadata
+from resolve_env.model.url import Url
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,24 @@ class Distribution:
     """The URL or folder that it came from, if not from an index."""
     checkout: bool = False
     """Whether it was built from a source tree, so that its version may not be a release."""
+
+    @cached_property
+    def _origin(self) -> dict[str, Any]:
+        path = self.path / "direct_url.json"
+        return dict(json.loads(path.read_bytes())) if self.source and path.is_file() else {}
+
+    @property
+    def url(self) -> Url | None:
+        """What installs it again, if it is not from an index (PEP 610)."""
+        vcs, below = self._origin.get("vcs_info", {}), self._origin.get("subdirectory")
+        address = f"{vcs.get('vcs')}+{self.source}@{vcs.get('commit_id')}" if vcs else self.source
+        return Url(address + (f"#subdirectory={below}" if below else "")) if address else None
+
+    @property
+    def editable(self) -> bool:
+        return self.path.suffix == ".egg-info" or bool(
+            self._origin.get("dir_info", {}).get("editable")
+        )
 
     @cached_property
     def record(self) -> str:

@@ -73,6 +73,8 @@ def run_installer(
     config = PipConfig.load(environment.prefix)
     if "index-url" in config.values:
         variables.setdefault("UV_DEFAULT_INDEX", expand_variables(config.index_url.typed))
+    # Every version is pinned, so uv may look past an index that has only other releases.
+    variables.setdefault("UV_INDEX_STRATEGY", "unsafe-first-match")
     variables["PIP_CONSTRAINT"] = os.devnull
     if offline:
         variables |= {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1"}

@@ -28,6 +28,20 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class Direct:
+    """Where a package comes from, if not from an index."""
+
+    kind: Literal["vcs", "archive", "directory"]
+    url: str
+    """Fit to commit. A path starts from the current folder."""
+    ref: str = ""
+    commit: str = ""
+    sha256: str = ""
+    subdirectory: str = ""
+    editable: bool = False
+
+
+@dataclass(frozen=True)
 class Pin:
     name: str
     version: Version
@@ -38,6 +52,7 @@ class Pin:
     """Filled in only where the format needs them."""
     remark: str = ""
     """A limit of what is known about this release's dependencies."""
+    direct: Direct | None = None
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,15 @@ from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from resolve_env.model.demand import Demand
 from resolve_env.model.markers import applies
+from resolve_env.model.url import Url
 
+UNKNOWN_VERSION = Version("0+unknown")
+"""That of a source tree, where only a build would tell."""
+UNREADABLE = "dependencies are not known: only a build would tell, which --allow-build permits"
 _FOR_AN_EXTRA = re.compile(r";\s*extra\s*==\s*\S+$")
 _ORDERED_WILDCARD = re.compile(r"([<>]=?\s*[\d.]*\d)\.?\*")
 _ORDERED_LOCAL = re.compile(r"([<>~]=?\s*[\w.]+)\+[\w.]+")
@@ -97,5 +102,6 @@ def requirements_of(
             continue
         if not extra or not applies(found.marker, environment):
             extras = frozenset(map(canonicalize_name, found.extras))
-            demands.append(Demand(canonicalize_name(found.name), found.specifier, extras))
+            url = Url(found.url) if found.url else None
+            demands.append(Demand(canonicalize_name(found.name), found.specifier, extras, url=url))
     return tuple(demands)

@@ -28,11 +28,17 @@ class _Facts:
     releases: tuple[Version, ...]
     rows: tuple[_Row, ...]
     floors: dict[str, dict[str, str]]
+    variants: tuple[str, ...]
 
 
 def known_releases() -> tuple[Version, ...]:
     """Every torch release that the table covers, oldest first."""
     return _facts().releases
+
+
+def known_variants() -> tuple[str, ...]:
+    """The GPU builds on PyTorch's index, newest first."""
+    return _facts().variants
 
 
 def tabled_build(
@@ -85,4 +91,6 @@ def _facts() -> _Facts:
         )
         for row in data["build"]
     )
-    return _Facts(tuple(map(Version, data["releases"])), rows, data["driver-floor"])
+    return _Facts(
+        tuple(map(Version, data["releases"])), rows, data["driver-floor"], tuple(data["variants"])
+    )

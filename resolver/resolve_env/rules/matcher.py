@@ -13,6 +13,7 @@ from packaging.version import Version
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.build import TorchBuild
 from resolve_env.model.finding import Unchecked
+from resolve_env.model.metadata import UNKNOWN_VERSION
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Target, driver_text
 from resolve_env.rules.builds import BuildOf, driver_floor, newest_floor, tabled_build
@@ -77,6 +78,8 @@ class Matcher:
 
     def on_release(self, when: Conditions, name: str, version: Version) -> Answer:
         """The conditions on one of the packages in `when.packages`."""
+        if version == UNKNOWN_VERSION and str(when.packages[name]) != "*":
+            return _unknown(f"Rules for {name}", "its version is not known")
         if version not in when.packages[name]:
             return CLEAR
         if name != "torch" or not (when.cuda or when.build):

@@ -41,6 +41,8 @@ class Catalog:
     def __init__(self, index: Index, target: Target, sources: Sources, cutoff: str = "") -> None:
         assert target.python and target.platform
         self.index = index
+        self.overrides: dict[str, SpecifierSet] = {}
+        """What stands in for every requirement on these names."""
         self._target = target
         self.sources = sources
         self.environment = marker_environment(target.python, target.platform)
@@ -61,7 +63,7 @@ class Catalog:
 
     def can_install(self, name: str, file: File) -> bool:
         fits = not file.is_wheel or self._tags.rank(file.filename) is not None
-        allowed = self.sources.allows(name, wheel=file.is_wheel)
+        allowed = self.sources.allows(name, wheel=file.is_wheel) or self.index.is_offered(name)
         return fits and allowed and self._runs_here(file.requires_python)
 
     def metadata(self, name: str, at: int) -> Metadata:
@@ -85,11 +87,19 @@ class Catalog:
             mended_requirement(text) is None and "extra" not in text for text in metadata.requires
         ):
             return "has a dependency line that no installer can read"
+        for needed in self.requires(name, at):
+            if needed.url and not self.index.is_offered(needed.name):
+                return f"needs {needed}, which is used only if the requirements list it"
         return ""
 
     def requires(self, name: str, at: int, extra: str = "") -> tuple[Demand, ...]:
         """What a release needs on this target; with an extra, what that extra adds."""
         return self._requires((name, at, extra))
+
+    def overridden(self, demand: Demand) -> Demand:
+        if demand.name not in self.overrides:
+            return demand
+        return replace(demand, specifier=self.overrides[demand.name], url=None)
 
     def extras(self, name: str, at: int) -> set[str]:
         return set(map(canonicalize_name, self.metadata(name, at).extras))
@@ -103,7 +113,7 @@ class Catalog:
     def guess(self, demand: Demand, preferred: dict[str, Version]) -> None:
         """Start to fetch what this demand will probably lead to."""
         key = (demand.name, str(demand.specifier), demand.extras)
-        if self.index.transport.used and key not in self._guessed:
+        if not demand.url and self.index.transport.used and key not in self._guessed:
             self._guessed.add(key)
             self.index.in_background(partial(self._follow, demand, preferred))
 
@@ -171,7 +181,9 @@ class Catalog:
 
     def _read_requires(self, key: tuple[str, int, str]) -> tuple[Demand, ...]:
         name, at, extra = key
-        return requirements_of(self.metadata(name, at), self.environment, extra)
+        return tuple(
+            map(self.overridden, requirements_of(self.metadata(name, at), self.environment, extra))
+        )
 
 
 @cache

@@ -9,6 +9,7 @@ from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
 from resolve_env.index.listing import File, Listing
+from resolve_env.model.metadata import UNKNOWN_VERSION
 
 
 class Project:
@@ -58,6 +59,8 @@ class Project:
 
     def matching(self, specifier: SpecifierSet) -> int:
         mask = self.all
+        if self.versions == [UNKNOWN_VERSION]:
+            return mask
         for part in specifier:
             if (text := str(part)) not in self._masks:
                 self._masks[text] = self._mask(part)

@@ -1,6 +1,7 @@
 """Environments that exist only to be tried."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,9 +10,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from resolve_env.machine.installed import read_installed
 from resolve_env.machine.installer import run_installer, sync_commands
 from resolve_env.machine.interpreter import Environment, find_environment
 from resolve_env.model.errors import IncompleteError, InputError
+
+_ENTRY = re.compile(r"^(\w+(?:/__init__)?\.py),", re.M)
 
 
 def find_python(version: Version) -> Environment:
@@ -39,8 +43,22 @@ def scratch_environment(folder: Path, python: Environment) -> Environment:
 def install(
     environment: Environment, file: Path, names: Collection[str], *, offline: bool = False
 ) -> None:
-    for command in sync_commands(environment, file, names):
-        run_installer(command, environment, offline=offline, quiet=True)
+    for _ in range(2):
+        for command in sync_commands(environment, file, names):
+            run_installer(command, environment, offline=offline, quiet=True)
+        if not (damaged := _damaged(environment)):
+            return
+        for record in damaged:
+            shutil.rmtree(record)
+
+
+def _damaged(environment: Environment) -> list[Path]:
+    """Removing a package takes with it any files that it shared with one that stays."""
+    return [
+        found.path
+        for found in read_installed(environment.sites).distributions.values()
+        if not all((found.path.parent / x).exists() for x in _ENTRY.findall(found.record))
+    ]
 
 
 def _pythons(version: str) -> Iterator[Path]:

@@ -91,14 +91,9 @@ class SdistTree(PublishedTree):
         return self._sources(None)[path]
 
     def _unpack(self, _: None) -> dict[str, bytes]:
-        from resolve_env.index.sdist import archive_files
-
         cache = Cache("sdist-sources")
         if (kept := cache.get(self.key, dict[str, bytes])) is None:
-            data, wanted = self._index.download(self._file), (".py", ".pyi", "/top_level.txt")
-            with self._index.reading(self._file):
-                files = dict(archive_files(data, self._file.filename, lambda x: x.endswith(wanted)))
-            cache.put(self.key, kept := _installed_part(files))
+            cache.put(self.key, kept := _installed_part(self._index.source_files(self._file)))
         return kept
 
 
@@ -111,7 +106,7 @@ def _installed_part(files: dict[str, bytes]) -> dict[str, bytes]:
     return {
         path: data
         for path, data in below.items()
-        if (top := path.partition("/")[0].partition(".")[0]) and not path.endswith(".txt")
+        if (top := path.partition("/")[0].partition(".")[0]) and IMPORTABLE.search(path)
         if (top in tops if tops is not None else not _NOT_INSTALLED.match(top))
     }
 

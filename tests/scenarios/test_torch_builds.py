@@ -1,0 +1,99 @@
+"""Against a loopback server that is laid out as PyTorch's index is."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from support.index import FolderIndex
+from support.project import TARGET, Venv, pins, run, write
+
+LINUX = "py3-none-manylinux_2_28_x86_64"
+BUILDS = {
+    "cpu": ["2.7.1", "2.14.0"],
+    "cu118": ["2.5.1"],
+    "cu126": ["2.7.1", "2.14.0"],
+    "cu128": ["2.7.1", "2.10.0"],
+    "cu130": ["2.10.0", "2.14.0"],
+    "cu132": ["2.16.0"],
+}
+
+
+@pytest.fixture
+def mirror(tmp_path, index, serve):
+    index.releases("torch", "2.5.1 2.8.0 2.16.0", "jinja2", tag=LINUX)
+    index.add("torchaudio 2.11.0", tag=LINUX)
+    index.add("jinja2 3")
+    for variant, versions in BUILDS.items():
+        builds = FolderIndex(tmp_path / "whl" / variant)
+        builds.add("jinja2 1")
+        builds.add("torch 1.13.1", tag=LINUX)
+        for version in versions:
+            builds.add(f"torch {version}+{variant}", "jinja2", tag=LINUX)
+            if version < "2.11" or version[3] == ".":
+                builds.add(f"torchaudio {version}+{variant}", f"torch=={version}", tag=LINUX)
+    server = serve(SimpleNamespace(folder=tmp_path / "whl"), prefix="/whl")
+    server.json, server.missing_status = False, 403
+    return server
+
+
+def lock(mirror, text, *flags):
+    write("requirements.in", text)
+    return run("lock", *TARGET, "--torch-index-url", mirror.url, *flags)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "torch"),
+    [
+        ("H100", "595", "2.16.0+cu132"),
+        ("V100", "580", "2.14.0+cu126"),
+        ("RTX 5090", "570", "2.10.0+cu128"),
+        ("T4", "470", "2.5.1+cu118"),
+        ("none", "580", "2.14.0+cpu"),
+    ],
+)
+def test_auto_chooses_by_capability_and_driver_together(mirror, gpu, driver, torch):
+    result = lock(mirror, "torch", "--torch-backend", "auto", "--gpu", gpu, "--driver", driver)
+    assert (result.status, pins()) == (0, {"torch": torch, "jinja2": "3"})
+    assert not [path for path, _ in mirror.requests if "jinja2" in path]
+
+
+def test_the_family_gets_matching_builds(mirror):
+    lock(mirror, "torch\ntorchaudio", "--torch-backend=auto", "--gpu=H100", "--driver=595")
+    assert (pins()["torch"], pins()["torchaudio"]) == ("2.10.0+cu130", "2.10.0+cu130")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "torch==2.5.1+cu118",
+        "--extra-index-url {url}/cu118\ntorch",
+        "--index-url {url}/cu118\ntorch==2.5.1",
+    ],
+)
+def test_a_file_that_names_a_build_works_and_installs(mirror, text, without_uv):
+    assert lock(mirror, text.format(url=mirror.url), "--gpu", "none").status == 0
+    assert pins() == {"torch": "2.5.1+cu118", "jinja2": "3"}
+    venv = Venv()
+    run("lock", "--torch-index-url", mirror.url, "--venv", "venv")
+    assert run("sync", "--venv", "venv").status == 0
+    assert venv.installed == ["jinja2-3", "torch-2.5.1+cu118"]
+
+
+def test_a_pin_that_the_extra_index_lacks_comes_from_the_main_one(mirror):
+    lock(mirror, f"--extra-index-url {mirror.url}/cu118\ntorch==2.8.0", "--gpu", "none")
+    assert pins()["torch"] == "2.8.0"
+
+
+def test_bad_and_contradictory_backends_are_refused(mirror):
+    assert lock(mirror, "torch", "--torch-backend", "cuda").status == 2
+    assert lock(mirror, "torch==2.5.1+cu118", "--torch-backend", "cpu").status == 2
+    assert "--driver" in lock(mirror, "torch", "--torch-backend=auto", "--gpu=T4").err
+    assert not Path("requirements.txt").exists()
+
+
+def test_windows_is_told_that_the_default_wheel_has_no_cuda(index):
+    index.add("torch 2.8.0", tag="py3-none-win_amd64")
+    write("requirements.in", "torch")
+    result = run("lock", "--python-version=3.11", "--platform=windows", "--gpu=RTX 4090")
+    assert "the default wheel for Windows has no CUDA" in result.err
