@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -121,6 +122,10 @@ class Options:
         return settled
 
     def knowledge(self) -> KnowledgeBase:
+        return self._knowledge
+
+    @cached_property
+    def _knowledge(self) -> KnowledgeBase:
         folders = [path for layer in self._layers for path in _paths(layer, "rules")]
         return KnowledgeBase.load(folders, builtin=not self.flag("no-builtin-rules"))
 

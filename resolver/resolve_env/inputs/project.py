@@ -7,11 +7,12 @@ from pathlib import Path
 from resolve_env.inputs.conda import is_conda_file, read_conda
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
-from resolve_env.inputs.scripts import SETUP_FILES, read_script, read_setup
 from resolve_env.model.demand import Inputs
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import decode, read_text
 from resolve_env.model.metadata import Metadata
+
+SETUP_FILES = ("setup.py", "setup.cfg")
 
 
 def find_input() -> Path:
@@ -54,10 +55,14 @@ def read_inputs(
             and not Pyproject(path).declares_dependencies
             and not selection.groups
         ):
+            from resolve_env.inputs.scripts import read_setup
+
             read_setup(path, inputs, selection, build)
         elif path.suffix == ".toml":
             Pyproject(path).read(inputs, selection)
         elif path.suffix == ".py":
+            from resolve_env.inputs.scripts import read_script
+
             read_script(path, inputs)
         elif is_conda_file(path):
             read_conda(path, inputs)

@@ -17,7 +17,6 @@ from resolve_env.model.files import parse_toml, read_bytes, read_text, shown
 from resolve_env.model.metadata import UNREADABLE, Metadata
 from resolve_env.model.table import Table
 
-SETUP_FILES = ("setup.py", "setup.cfg")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 

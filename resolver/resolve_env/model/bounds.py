@@ -5,22 +5,26 @@ PEP 440 leaves gaps that suit installers and not bug reports: neither `<2` nor `
 that release's pre-releases, post-releases and local builds, and opposite bounds are complements.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, reduce
-from operator import and_, or_
+from operator import and_, eq, ge, gt, le, lt, ne
+from typing import Any
 
 from packaging.ranges import VersionRange
 from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from packaging.version import Version
 
 ANY_VERSION = VersionRange.full(admit_arbitrary=False)
+_SIGNS = {"<": lt, "<=": le, "==": eq, "!=": ne, ">=": ge, ">": gt}
+_PLAIN = re.compile(r"([<>]=?|[=!]=)([0-9]{1,12}(?:\.[0-9]{1,12}){0,9})")
 
 
 @dataclass(frozen=True)
 class Bounds:
     text: str
-    range: VersionRange = field(compare=False, repr=False)
+    """Its ranges are worked out on first use: a run asks about few of the rules."""
 
     @staticmethod
     def parse(*alternatives: str) -> "Bounds":
@@ -28,10 +32,10 @@ class Bounds:
         ranges = [_range(text) for text in alternatives]
         if not ranges or any(versions.is_empty for versions in ranges):
             raise ValueError(f"the range {' or '.join(alternatives)!r} is empty")
-        return Bounds(" or ".join(text.strip() for text in alternatives), reduce(or_, ranges))
+        return Bounds(" or ".join(text.strip() for text in alternatives))
 
     def __contains__(self, version: Version) -> bool:
-        return self.range.contains(version, prereleases=True)
+        return any(_holds(text, version) for text in self.text.split(" or "))
 
     def __str__(self) -> str:
         return self.text
@@ -41,15 +45,23 @@ class Bounds:
         return name if self.text == "*" else f"{name}{self.text}"
 
 
-def runs_as_text(runs: Iterable[tuple[Version | None, Version | None]]) -> list[str]:
-    """Specifier sets for inclusive runs of releases, where None is an open end."""
-    return [
-        f"=={low}"
-        if low is not None and low == high
-        else ",".join(f"{sign}{end.public}" for sign, end in ((">=", low), ("<=", high)) if end)
-        or "*"
-        for low, high in runs
-    ]
+def _holds(text: str, version: Version) -> bool:
+    """Nearly every bound is on a plain release, and then only release numbers are compared."""
+    if version.epoch or (bounds := _on_releases(text)) is None:
+        return _range(text).contains(version, prereleases=True)
+    release = _trimmed(version.release)
+    return all(compare(release, bound) for compare, bound in bounds)
+
+
+@cache
+def _on_releases(text: str) -> list[tuple[Callable[[Any, Any], bool], tuple[int, ...]]] | None:
+    parts = [_PLAIN.fullmatch(part) for part in text.split(",") if text != "*"]
+    found = [(_SIGNS[x[1]], _trimmed(tuple(map(int, x[2].split("."))))) for x in parts if x]
+    return found if all(parts) else None
+
+
+def _trimmed(release: tuple[int, ...]) -> tuple[int, ...]:
+    return _trimmed(release[:-1]) if release[-1:] == (0,) else release
 
 
 @cache

@@ -1,7 +1,7 @@
 """A rule: conditions that must not all hold. docs/rules.md describes each field."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -18,7 +18,7 @@ BUILD_FAULTS = ("no-kernels", "driver-too-old", "cpu-only")
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    packages: Mapping[str, Bounds]
+    packages: dict[str, Bounds]
     absent: tuple[str, ...] = ()
     python: Bounds | None = None
     platform: tuple[str, ...] = ()
@@ -86,9 +86,13 @@ class Rule:
     context: tuple[str, ...] = ()
     about: tuple[str, ...] = ()
     probe: Probe | None = None
-    path: Path | None = None
+    file: str = ""
 
     @property
+    def path(self) -> Path | None:
+        return Path(self.file) if self.file else None
+
+    @cached_property
     def packages(self) -> tuple[str, ...]:
         """Every package that the rule names as present."""
         named = (name for when in self.when for name in when.packages)

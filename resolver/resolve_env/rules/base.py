@@ -1,5 +1,6 @@
 """The rules in force for a project."""
 
+import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,12 +9,13 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from resolve_env.model.cache import Cache
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import KNOWLEDGE, read_toml, shown
 from resolve_env.model.finding import BUILT_IN_CHECKS, FOUND_PREFIXES
 from resolve_env.model.rule import Rule, Severity
 from resolve_env.model.text import count
-from resolve_env.rules.parse import read_rule
+from resolve_env.rules import parse
 
 BUILTIN = KNOWLEDGE / "rules"
 
@@ -24,13 +26,12 @@ class KnowledgeBase:
 
     @staticmethod
     def load(folders: Sequence[Path] = (), *, builtin: bool = True) -> "KnowledgeBase":
-        found = {rule.id: rule for rule in _builtin()} if builtin else {}
-        own = (folder for folder in folders if not (builtin and folder.resolve() == BUILTIN))
-        for path in _rule_files(own):
-            rule = read_rule(path)
+        found: dict[str, Rule] = {}
+        distinct = {x.resolve(): x for x in (*([BUILTIN] if builtin else ()), *folders)}
+        for rule in (rule for folder in distinct.values() for rule in _read_folder(folder)):
             if other := found.get(rule.id):
                 raise InputError(
-                    f"{path}: id: {rule.id!r} is already the id of {other.path}",
+                    f"{rule.path}: id: {rule.id!r} is already the id of {other.path}",
                     "give each rule its own id",
                 )
             found[rule.id] = rule
@@ -113,15 +114,21 @@ def for_uses(rule: Rule, uses: Collection[str]) -> Rule:
     return replace(rule, severity="error" if set(rule.uses) & set(uses) else "note")
 
 
+def _read_folder(folder: Path) -> tuple[Rule, ...]:
+    """Checking hundreds of files would be most of a hook's time, so the result is kept."""
+    if not folder.is_dir():
+        raise InputError(f"the rules folder {shown(folder)} does not exist")
+    walked = (os.path.join(here, name) for here, _, names in os.walk(folder) for name in names)
+    files = sorted(path for path in walked if path.endswith(".toml"))
+    stats = map(os.stat, (parse.__file__, *files))
+    return _read_files(
+        tuple(files), tuple((x.st_ino, x.st_ctime_ns, x.st_mtime_ns, x.st_size) for x in stats)
+    )
+
+
 @cache
-def _builtin() -> tuple[Rule, ...]:
-    return KnowledgeBase.load([BUILTIN], builtin=False).rules
-
-
-def _rule_files(folders: Iterable[Path]) -> list[Path]:
-    files: list[Path] = []
-    for folder in {folder.resolve(): folder for folder in folders}.values():
-        if not folder.is_dir():
-            raise InputError(f"the rules folder {shown(folder)} does not exist")
-        files += sorted(folder.rglob("*.toml"))
-    return files
+def _read_files(files: tuple[str, ...], stamps: tuple[object, ...]) -> tuple[Rule, ...]:
+    cache, key = Cache("rules"), repr((files, stamps))
+    if (rules := cache.get(key, tuple[Rule, ...])) is None:
+        cache.put(key, rules := tuple(parse.read_rule(Path(file)) for file in files))
+    return rules

@@ -68,7 +68,12 @@ class Matcher:
                 yield min(open_, key=lambda match: match.answer.verdict is not Verdict.BROKEN)
 
     def judge(self, when: Conditions, packages: PackageSet) -> Answer:
-        if packages.versions.keys().isdisjoint(when.packages):
+        named = [
+            name in packages.versions or name in packages.unversioned for name in when.packages
+        ]
+        if packages.versions.keys().isdisjoint(when.packages) or (
+            packages.complete and not all(named)
+        ):
             return CLEAR
         return _all(self._parts(when, packages))
 

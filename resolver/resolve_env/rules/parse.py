@@ -55,7 +55,7 @@ def read_rule(path: Path) -> Rule:
         context=table.texts("context"),
         about=table.each("about", _name),
         probe=_probe(table.table("probe")) if "probe" in table else None,
-        path=path,
+        file=str(path),
     )
 
 
