@@ -89,3 +89,57 @@ def test_dynamic_dependencies_are_read_from_their_file_or_refused():
     write("pyproject.toml", f'{head}[tool.setuptools.dynamic]\ndependencies.file = "base.in"\n')
     write("base.in", "a\n")
     assert described(read("pyproject.toml").demands) == ["base.in:1 a"]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("numpy=1.26", "numpy==1.26.*"),
+        ("numpy = 1.26.4", "numpy==1.26.4"),
+        ("conda-forge::numpy 1.26 py311_0", "numpy==1.26"),
+        ("numpy >= 1.20.*, <2", "numpy>=1.20,<2"),
+        ("numpy=1.26.*,>=1.26.2", "numpy>=1.26.2,==1.26.*"),
+        ("numpy[version='>=1.2', build=py*]", "numpy>=1.2"),
+        ("numpy=*=*mkl*", "numpy"),
+        ("PyTorch=2.1.0=py3.10_cuda11.8_0", "torch==2.1.0"),
+    ],
+)
+def test_condas_versions_keep_their_meaning(written, meant):
+    inputs = read(write("environment.yml", f"dependencies:\n  - {written}\n"))
+    assert described(inputs.demands) == [f"environment.yml:2 {meant}"]
+    assert not inputs.notices
+
+
+def test_no_bound_in_a_conda_file_is_dropped_silently():
+    inputs = read(write("environment.yml", "dependencies:\n  - python>=3.9\n  - numpy=1.2|1.4\n"))
+    assert [str(versions) for versions, _ in inputs.requires_python] == [">=3.9"]
+    assert inputs.notices == [
+        "environment.yml:3: pip cannot say `=1.2|1.4`, so the version of numpy is left open"
+    ]
+
+
+def test_an_include_may_be_a_file_url_and_quotes_keep_backslashes():
+    more = write("my files/more.in", "a\n")
+    inputs = read(write("r.in", f"-r {more.absolute().as_uri()}\n-f 'C:\\my wheels'\n"))
+    assert described(inputs.demands) == ["my files/more.in:1 a"]
+    assert [url.typed for url in inputs.sources.find_links] == ["C:\\my wheels"]
+
+
+def test_an_address_in_a_variable_is_never_taken_for_a_release(monkeypatch):
+    monkeypatch.setenv("LINE", "a @ https://files.example/a.zip")
+    with pytest.raises(InputError, match=r"r\.in:1"):
+        read(write("r.in", "${LINE}\n"))
+
+
+@pytest.mark.parametrize(
+    ("groups", "problem"),
+    [
+        ('a = [{ include-group = "b" }]\nb = [{ include-group = "A" }]', "it includes itself"),
+        ('a = ["x"]\nA = ["y"]', "'A' is the same name"),
+        ('a = "x"', "expected a list"),
+        ('a = [\n  "x=1",\n]', "pyproject.toml:3: 'x=1' is not a valid requirement"),
+    ],
+)
+def test_a_faulty_dependency_group_is_refused(groups, problem):
+    with pytest.raises(InputError, match=problem):
+        read(write("pyproject.toml", f"[dependency-groups]\n{groups}\n"), groups=["a"])

@@ -15,6 +15,8 @@ _COLOUR = re.compile(
     r"(?:\x1b|\\u001b|\\x1b|\\033|\u241b|\ufffd|\^\[)\[[0-9;?]*[A-Za-z]|\[[0-9;]+m"
 )
 _PREFIX = re.compile(r"\[(?:rank|default)\d+\]: ?|\([\w =]*pid=\d+[^)]{0,40}\) ?")
+# Python refuses to convert a number of thousands of digits, as in `&#99...9;`.
+_LONG_NUMBER = re.compile(r"(&#\d{20})\d+")
 _BOXES = re.compile("[\u2500-\u257f\u2771]")
 
 
@@ -38,6 +40,7 @@ def read_log(stream: IO[bytes]) -> str:
 def clean(text: str) -> str:
     """Without colours, rank prefixes, the boxes of rich tracebacks, or a notebook's escapes."""
     text = _BOXES.sub(" ", _PREFIX.sub("", _COLOUR.sub("", text)))
+    text = _LONG_NUMBER.sub(r"\1", text)
     return html.unescape(text).replace('\\"', '"').replace("\\\\", "/").replace("\\", "/")
 
 

@@ -2,13 +2,19 @@
 
 import os
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
+from urllib.parse import urlsplit
 
-from resolve_env.inputs.demands import note_ignores, parse_demand
+from resolve_env.inputs.demands import (
+    MAX_REQUIREMENT_LENGTH,
+    note_ignores,
+    odd_character,
+    parse_demand,
+    parse_url,
+)
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.files import read_text, shown
@@ -17,6 +23,8 @@ from resolve_env.model.url import Url, expand_variables, redact
 MAX_INCLUDE_DEPTH = 50
 _COMMENT = re.compile(r"(?:^|\s)#")
 _FIRST_OPTION = re.compile(r"(^|\s)-")
+_WORD = re.compile(r"""(?:[^\s'"]+|'[^']*'|"[^"]*")+|['"]""")
+_QUOTED = re.compile(r"""(['"])(.*?)\1""")
 _SHORT = {
     "-r": "--requirement",
     "-c": "--constraint",
@@ -43,27 +51,42 @@ class Line:
     comment: str = ""
 
 
+def physical_lines(text: str) -> list[str]:
+    """As an editor numbers them."""
+    return re.split(r"\r\n|\r|\n", text)
+
+
 def logical_lines(text: str) -> Iterator[Line]:
     """Continuations joined and comments dropped, in that order."""
-    start, joined = 0, ""
-    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], 1):
-        start = start or number
-        is_comment = line.lstrip().startswith("#")
-        if line.endswith("\\") and not is_comment:
-            joined += line.strip("\\")
-            continue
-        whole = f"{joined} {line}" if is_comment else joined + line
-        cut = found.start() if (found := _COMMENT.search(whole)) else len(whole)
-        if content := whole[:cut].strip():
-            yield Line(start, content, whole[cut:])
-        start, joined = 0, ""
+    start = 0
+    joined: list[str] = []
+    for number, physical in enumerate([*physical_lines(text), ""], 1):
+        # pip also ends a line, and so a comment, at a form feed or a Unicode separator.
+        for line in physical.splitlines() or [""]:
+            start = start or number
+            is_comment = line.lstrip().startswith("#")
+            if line.endswith("\\") and not is_comment:
+                joined.append(line.strip("\\"))
+                continue
+            whole = "".join((*joined, " " * is_comment, line))
+            cut = found.start() if (found := _COMMENT.search(whole)) else len(whole)
+            if content := whole[:cut].strip():
+                yield Line(start, content, whole[cut:])
+            start, joined = 0, []
 
 
 def read_requirements(
     path: Path, inputs: Inputs, *, constraints: bool = False, text: str | None = None
 ) -> None:
     """Add a file, and those that it includes, to `inputs`."""
-    _Reader(inputs).read(path, constraints, text)
+    _Reader(inputs).read(
+        path, logical_lines(read_text(path) if text is None else text), constraints
+    )
+
+
+def read_lines(path: Path, lines: Iterable[Line], inputs: Inputs) -> None:
+    """The same, for pip's lines within a file of another format."""
+    _Reader(inputs).read(path, lines, False)
 
 
 class _Reader:
@@ -72,14 +95,11 @@ class _Reader:
         self._open: list[Path] = []
         self._done: set[tuple[Path, bool]] = set()
 
-    def read(self, path: Path, constraints: bool, text: str | None = None) -> None:
+    def read(self, path: Path, lines: Iterable[Line], constraints: bool) -> None:
         real = path.resolve()
-        if (real, constraints) in self._done:
-            return
-        text = read_text(path) if text is None else text
         self._inputs.files.append(path)
         self._open.append(real)
-        for line in logical_lines(text):
+        for line in lines:
             self._line(line.text, Origin(path, line.number), constraints)
             note_ignores(self._inputs, Origin(path, line.number), line.comment)
         self._open.pop()
@@ -101,6 +121,8 @@ class _Reader:
     def _add(self, demand: Demand, constraints: bool) -> None:
         if constraints and not demand.name:
             _refuse(demand.origin, "a constraint needs a name")
+        if constraints and demand.editable:
+            _refuse(demand.origin, "a constraint cannot be editable", "move it to the requirements")
         (self._inputs.constraints if constraints else self._inputs.demands).append(demand)
 
     def _option(self, option: str, value: str, origin: Origin, constraints: bool) -> bool:
@@ -110,17 +132,18 @@ class _Reader:
         elif option == "--editable":
             self._add(parse_demand(value, origin, editable=True), constraints)
         elif option in ("--index-url", "--pypi-url"):
-            sources.index_url = Url(value)
+            sources.index_url = _url(value, origin)
             sources.extra_index_urls.clear()
         elif option == "--extra-index-url":
-            sources.extra_index_urls.append(Url(value))
+            sources.extra_index_urls.append(_url(value, origin))
         elif option == "--find-links":
             beside = origin.path.parent / value
-            sources.find_links.append(Url(shown(beside) if beside.exists() else value))
+            place = shown(beside) if os.path.exists(beside) else value
+            sources.find_links.append(_url(place, origin))
         elif option == "--trusted-host":
             sources.trusted_hosts.append(value)
         elif option in ("--only-binary", "--no-binary"):
-            sources.restrict(value, binary=option == "--only-binary")
+            sources.restrict(expand_variables(value), binary=option == "--only-binary")
         elif option == "--no-index":
             sources.no_index = True
         elif option == "--pre":
@@ -130,24 +153,38 @@ class _Reader:
         return True
 
     def _include(self, value: str, origin: Origin, constraints: bool) -> None:
-        if "://" in value:
-            _refuse(origin, f"{redact(value)} is not a local file", "save it in the project")
-        path = Path(os.path.normpath(origin.path.parent / expand_variables(value)))
-        if not path.is_file():
-            _refuse(origin, f"{shown(path)} does not exist")
+        name = expand_variables(value)
+        if name.lower().startswith("file:"):
+            from urllib.request import url2pathname
+
+            name = url2pathname(urlsplit(_url(value, origin).address).path)
+        elif "://" in name:
+            _refuse(origin, f"{_url(value, origin)} is not a local file", "save it in the project")
+        path = Path(os.path.normpath(origin.path.parent / name))
+        if not os.path.isfile(path):
+            hint = "write / between folders, which works on every system" if "\\" in name else ""
+            _refuse(origin, f"{shown(path)[:200]} does not exist", hint)
         if path.resolve() in self._open:
             _refuse(origin, f"{shown(path)} includes itself")
         if len(self._open) >= MAX_INCLUDE_DEPTH:
             _refuse(origin, f"includes are nested more than {MAX_INCLUDE_DEPTH} deep")
-        self.read(path, constraints)
+        if (path.resolve(), constraints) not in self._done:
+            self.read(path, logical_lines(read_text(path)), constraints)
+
+
+def _url(value: str, origin: Origin) -> Url:
+    try:
+        return parse_url(value)
+    except ValueError as error:
+        _refuse(origin, str(error))
 
 
 def _options(text: str, origin: Origin) -> Iterator[tuple[str, str]]:
-    try:
-        # Backslashes are kept, or a Windows path would lose them.
-        words = iter(shlex.split(text.replace("\\", "\\\\")) if text else ())
-    except ValueError:
+    # A shell's quotes without its escapes, or a Windows path would lose its backslashes.
+    written_words = _WORD.findall(text)
+    if "'" in written_words or '"' in written_words:
         _refuse(origin, "a quote is not closed")
+    words = (_QUOTED.sub(r"\2", word) for word in written_words)
     for word in words:
         if word[:2] in _SHORT:
             option, value = _SHORT[word[:2]], word[2:]
@@ -165,8 +202,11 @@ def _long_option(written: str, origin: Origin) -> str:
         return written
     meant = [option for option in known if written.startswith("--") and option.startswith(written)]
     if len(meant) != 1:
-        problem = f"{redact(written)} is not an option of a requirements file"
-        _refuse(origin, problem, did_you_mean(written, known))
+        if written == "-":
+            _refuse(origin, "a dash stands alone", "write each package with no dash before it")
+        problem = f"{redact(written[:MAX_REQUIREMENT_LENGTH])[:200]} is not an option"
+        hint = odd_character(written) or did_you_mean(written[:200], known)
+        _refuse(origin, f"{problem} of a requirements file", hint)
     return meant[0]
 
 

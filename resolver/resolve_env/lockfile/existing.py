@@ -10,19 +10,21 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from resolve_env.inputs.demands import parse_marker
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.lockfile import requirements_format
 from resolve_env.lockfile.record import read_record
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.files import parse_toml, read_text, shown
 from resolve_env.model.lock import Reason, Record
+from resolve_env.model.markers import applies
 from resolve_env.model.table import Table
 
 _GENERATED = re.compile(
     r"^#.*\b(?:auto-?generated|generated) (?:by|via) (resolve-env|pip-compile|uv|rye|pdm)\b",
     re.I | re.M,
 )
-_VIA = re.compile(r"^(?: {4}|\S+==\S+ +)# via\b", re.M)
+_VIA = re.compile(r"^(?: {4}|[^\s=]+==\S+ +)# via\b", re.M)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class ExistingLock:
     @property
     def versions(self) -> dict[str, Version]:
         return {demand.name: pin for demand in self.inputs.demands if (pin := demand.pinned)}
+
+    def versions_for(self, environment: dict[str, str]) -> dict[str, Version]:
+        """A universal lock may pin a name twice; the pin whose marker holds here wins."""
+        here = (demand for demand in self.inputs.demands if applies(demand.marker, environment))
+        return self.versions | {demand.name: pin for demand in here if (pin := demand.pinned)}
 
     @property
     def left_out(self) -> frozenset[str]:
@@ -87,7 +94,7 @@ def _read_pylock(path: Path, text: str) -> ExistingLock:
         raise root.error("lock-version", "only version 1 can be read", "upgrade resolve-env")
     inputs, reasons = Inputs(files=[path]), {}
     for package, line in package_tables(root, "packages", text):
-        demand = locked_demand(package, Origin(path, line), package.parsed("marker", Marker))
+        demand = locked_demand(package, Origin(path, line), package.parsed("marker", parse_marker))
         inputs.demands.append(demand)
         reasons[demand.name] = [
             Reason(cast(Any, x.text("effect")), x.text("rule"), x.text("summary"))
@@ -110,9 +117,10 @@ def _read_project_lock(path: Path, text: str) -> ExistingLock:
             if by_group
             else package.texts(key)
         )
-        either = " or ".join(f"({text})" for text in texts)
         # Whether an extra is chosen is not known, so its packages count.
-        marker = package.convert(key, Marker, either) if texts and "extra" not in either else None
+        known = texts and not any("extra" in text for text in texts)
+        markers = [package.convert(key, parse_marker, text) for text in texts] if known else []
+        marker = Marker(" or ".join(f"({x})" for x in markers)) if markers else None
         inputs.demands.append(locked_demand(package, Origin(path, line), marker))
     return ExistingLock(path, text, inputs, path.stem)
 

@@ -24,6 +24,12 @@ def record_table(record: Record) -> dict[str, Any]:
 def read_record(table: Table) -> Record:
     table.check_format(FORMAT, "lock-format")
     target, options = table.table("target").data, table.table("options").data
+    for key, value in options.items():
+        items = value.values() if isinstance(value, dict) else value
+        texts = isinstance(value, list | dict) and all(isinstance(x, str) for x in items)
+        if not (texts or isinstance(value, str | bool)):
+            problem = "expected text, a list of texts, true or false"
+            raise table.table("options").error(key, problem, "write the lock again")
     return Record(target, options, table.text("digest"), table.texts("ignored"))
 
 

@@ -52,7 +52,8 @@ class Table:
     def choice(self, key: str, choices: Iterable[str], default: str = "") -> str:
         value, known = self.text(key, default), list(choices)
         if value != default and value not in known:
-            raise self.error(key, f"{value!r} is not one of {', '.join(known)}")
+            problem = f"{value!r} is not one of {', '.join(known)}"
+            raise self.error(key, problem, did_you_mean(value, known))
         return value
 
     def texts(self, key: str) -> tuple[str, ...]:
@@ -90,7 +91,7 @@ class Table:
         except InputError as error:
             raise self.error(key, error.message, error.hint) from error
         except ValueError as error:
-            raise self.error(key, str(error).splitlines()[0]) from error
+            raise self.error(key, str(error).partition("\n")[0]) from error
 
     def parsed(self, key: str, parse: Callable[[str], T]) -> T | None:
         return self.convert(key, parse, self.text(key)) if key in self else None

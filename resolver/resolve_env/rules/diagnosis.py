@@ -1,13 +1,14 @@
 """From a log to the rules that could explain it, likeliest first."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Rule
@@ -23,7 +24,7 @@ _VERSIONS = tuple(
     re.compile(pattern, re.I | re.M)
     for pattern in (
         rf"(?<![\w.-])([a-z][\w.-]{{0,40}}?)-{_NUMBER}(?=\.dist-info|-py\d|\s|$)",
-        rf"^\s*(?:\[pip3?\] |- )?([a-z][\w.-]{{0,40}})(?:==|:? +){_NUMBER}\s*$",
+        rf"^[^\S\n]*(?:\[pip3?\] |- )?([a-z][\w.-]{{0,40}})(?:==|:? +){_NUMBER}[^\S\n]*$",
         r"(?<![\w.-])([a-z][\w.-]{0,40})`?(?: version|\.__version__)[^:=\n]{0,8}[:=] *" + _NUMBER,
     )
 )
@@ -42,13 +43,21 @@ class Log:
 
     def find(self, pattern: str) -> int:
         """Where a symptom last begins, or -1. `...` stands for any short text."""
-        first, *rest = parts = [x for x in squeeze(pattern).split("...") if x] or ["\0"]
+        *earlier, last = parts = [x for x in squeeze(pattern).split("...") if x] or ["\0"]
         if not all(part in self.squeezed for part in parts):
             return -1
-        if not rest:
-            return self.squeezed.rfind(first)
-        whole = f".{{0,{_GAP}}}?".join(map(re.escape, parts))
-        return max((found.start() for found in re.finditer(whole, self.squeezed)), default=-1)
+        if not earlier:
+            return self.squeezed.rfind(last)
+        # From the end backwards. One regular expression would try every choice of gaps.
+        starts = list(self._places(last))
+        for part in reversed(earlier):
+            starts = [at for at in self._places(part) if _follows(starts, at + len(part))]
+        return max(starts, default=-1)
+
+    def _places(self, part: str) -> Iterator[int]:
+        at = -1
+        while (at := self.squeezed.find(part, at + 1)) >= 0:
+            yield at
 
     @cached_property
     def frames(self) -> list[set[str]]:
@@ -78,9 +87,14 @@ class Log:
                 try:
                     if name in wanted:
                         found[name] = Version(number.removesuffix(".dist").rstrip("."))
-                except InvalidVersion:
+                except ValueError:
                     continue
         return found
+
+
+def _follows(starts: Sequence[int], end: int) -> bool:
+    nearest = bisect_left(starts, end)
+    return nearest < len(starts) and starts[nearest] - end <= _GAP
 
 
 @dataclass(frozen=True)

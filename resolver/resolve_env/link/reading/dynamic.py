@@ -139,7 +139,7 @@ def _folder_import(tree: ast.Module) -> Iterator[FolderImport]:
         case []:
             yield FolderImport(".py")
         case [ast.Call(ast.Attribute(attr="endswith"), [ast.Constant(str(ending))])]:
-            yield FolderImport(ending)
+            yield from [FolderImport(ending)] if ending.isprintable() else ()
 
 
 def _called(node: ast.AST) -> str:

@@ -30,7 +30,7 @@ def expression(node: ast.expr | None) -> Expr:
             return Op("Dict", _each(x for pair in zip(keys, values, strict=True) for x in pair))
         case ast.Compare(left, [sign], [right]) | ast.BinOp(left, ast.Add() as sign, right):
             return Op(type(sign).__name__, _each((left, right)))
-        case ast.Compare(left, [first, second], [middle, right]):
+        case ast.Compare(left, [first, second], [middle, right]) if not _compares(middle):
             halves = (ast.Compare(left, [first], [middle]), ast.Compare(middle, [second], [right]))
             return Op("And", _each(halves))
         case ast.BoolOp(sign, values):
@@ -104,6 +104,11 @@ def _comprehension(loop: ast.comprehension, element: Expr, *, pairs: bool) -> Co
 
 def _each(nodes: Iterable[ast.expr | None]) -> list[Expr]:
     return [expression(node) for node in nodes]
+
+
+def _compares(node: ast.expr) -> bool:
+    """The middle of a chain is translated twice, so chains within it would double each time."""
+    return any(isinstance(x, ast.Compare) for x in ast.walk(node))
 
 
 def _is_starred(node: ast.expr) -> bool:

@@ -15,7 +15,10 @@ from resolve_env.link.reading.skeleton import CUT, skeleton
 
 _MUTATORS = {"update", "add", "insert", "remove", "pop", "clear", "setdefault", "discard", "sort"}
 _MESSAGE = re.compile(r"(?i)_?(print|log|logger|logging|warn|warnings)")
-_UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+# Python's parser takes time and memory by the square of the parts in an imported name.
+_ENDLESS_NAME = re.compile(r"\.(?:[\s\\]*[^\W\d]\w*[\s\\]*\.){300}")
+# A LookupError is from a declared encoding that does not give text.
+_UNPARSABLE = (SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
 # The warnings are about other people's code. A filter, unlike a context, is safe in threads.
 warnings.filterwarnings("ignore", module="<link>")
 
@@ -34,6 +37,8 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
 
 
 def _summarise(text: str) -> Summary:
+    if _ENDLESS_NAME.search(text):
+        return code.UNREADABLE
     tree = ast.parse(text, "<link>")
     future = (x for x in tree.body if isinstance(x, ast.ImportFrom) and x.module == "__future__")
     quoted = any(alias.name == "annotations" for node in future for alias in node.names)
