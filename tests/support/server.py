@@ -1,22 +1,39 @@
 """A FolderIndex over HTTP on loopback, which can be made to misbehave."""
 
+import base64
 import hashlib
 import json
 import re
+import select
+import socket
+import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
+
+
+def basic(user, password):
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 class IndexServer(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, index, prefix="/simple"):
+    def __init__(self, index, prefix="/simple", tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.index = index
         self.prefix = prefix
-        self.url = f"http://127.0.0.1:{self.server_port}{prefix}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.origin = f"{'https' if tls else 'http'}://{self.host}"
+        self.url = self.origin + prefix
+        self.authorization = None
+        """The header that a request needs, if any."""
+        self.tunnel_to = None
+        """The one server that CONNECT leads to."""
+        self.closing = threading.Event()
         self.json = True
         self.ranges = True
         self.advertise_metadata = False
@@ -26,10 +43,19 @@ class IndexServer(ThreadingHTTPServer):
         self.requests = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
+    def url_as(self, userinfo):
+        return self.url.replace("://", f"://{userinfo}@")
+
+    def sent(self, header):
+        """Every value that a header has had, in any letter case."""
+        pairs = (pair for _, headers in self.requests for pair in headers.items())
+        return {value for key, value in pairs if key.lower() == header.lower()}
+
     def handle_error(self, request, client_address):
         """Clients may hang up at any time."""
 
     def close(self):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -49,13 +75,65 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
         return True
 
+    def hang_up(self, last_words=b""):
+        self.wfile.write(last_words)
+        self.close_connection = True
+        return True
+
+    def reset(self):
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.close_connection = True
+        self.rfile.close()
+        self.connection.close()
+        return True
+
+    def stall(self, first_words=b""):
+        self.wfile.write(first_words)
+        self.server.closing.wait()
+        return self.hang_up()
+
+    def drip(self, first_words, drop=b"x"):
+        self.wfile.write(first_words)
+        while not self.server.closing.wait(0.01):
+            self.wfile.write(drop)
+        return self.hang_up()
+
+    def altered(self, change):
+        """Answer as usual, with the body changed after its headers were worked out."""
+
+        def answer(status, body=b"", **headers):
+            _Handler.answer(self, status, change(body), Content_Length=len(body), **headers)
+
+        self.answer = answer
+        self.send_usual()
+        return self.hang_up()
+
+    def do_CONNECT(self):
+        self.server.requests.append((self.path, dict(self.headers)))
+        if self.server.fault(self):
+            return
+        with socket.create_connection(self.server.tunnel_to.server_address) as far:
+            self.answer(200)
+            other = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+        self.hang_up()
+
     def do_GET(self):
         server = self.server
         server.requests.append((self.path, dict(self.headers)))
         if server.fault(self):
             return
-        path = server.index.folder / unquote(self.path.removeprefix(f"{server.prefix}/"))
-        if not self.path.startswith(server.prefix) or not path.exists():
+        if server.authorization not in (None, self.headers.get("Authorization")):
+            self.answer(401, WWW_Authenticate="Basic")
+        else:
+            self.send_usual()
+
+    def send_usual(self):
+        # As a proxy, it is sent whole URLs, and answers them from its own index.
+        server, wanted = self.server, urlsplit(self.path).path
+        path = server.index.folder / unquote(wanted.removeprefix(f"{server.prefix}/"))
+        if not wanted.startswith(server.prefix) or not path.exists():
             self.answer(server.missing_status)
         elif path.is_file():
             self.send_file(path.read_bytes())

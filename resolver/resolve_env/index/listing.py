@@ -26,6 +26,10 @@ class File(msgspec.Struct, frozen=True, array_like=True):
         return self.filename.endswith(".whl")
 
     @property
+    def is_archive(self) -> bool:
+        return self.is_wheel or bool(_SDIST_SUFFIX.search(self.filename))
+
+    @property
     def key(self) -> str:
         """Identifies the content, for caches."""
         return f"{self.filename} {self.sha256 or self.url}"
@@ -68,7 +72,7 @@ def make_listing(name: str, files: Iterable[File]) -> Listing:
 
 def _stem(file: File) -> str:
     """The `name-version` part of a file's name."""
-    if "/" in file.filename or "\\" in file.filename:
+    if "/" in file.filename or "\\" in file.filename or not file.filename.isprintable():
         return ""
     if file.is_wheel:
         parts = file.filename.split("-")

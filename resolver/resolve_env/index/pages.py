@@ -1,7 +1,8 @@
 """Pages of the simple API, in JSON (PEP 691) and HTML (PEP 503)."""
 
+import re
 from html.parser import HTMLParser
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote, urljoin, urlsplit
 
 import msgspec
 
@@ -44,6 +45,9 @@ def parse_page(reply: Reply) -> list[File]:
         raise ValueError(f"its type is {reply.content_type or 'not given'}")
     links = _Links(reply.url)
     links.feed(reply.body.decode(errors="replace"))
+    # Taken for an empty listing, it would hand the name to the next index.
+    if (reply.diverted or links.asks_password) and not any(x.is_archive for x in links.files):
+        raise ValueError("it looks like a sign-in page")
     return links.files
 
 
@@ -52,7 +56,7 @@ def _from_json(entry: _JsonFile, base: str) -> File:
     return File(
         entry.filename,
         _absolute(base, entry.url.partition("#")[0]),
-        entry.hashes.get("sha256", ""),
+        _digest(entry.hashes.get("sha256", "")),
         entry.requires_python or "",
         entry.upload_time or "",
         entry.yanked not in (False, None),
@@ -65,6 +69,7 @@ class _Links(HTMLParser):
         super().__init__()
         self._base = base
         self.files: list[File] = []
+        self.asks_password = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {key: value or "" for key, value in attrs}
@@ -72,6 +77,8 @@ class _Links(HTMLParser):
             self._base = _absolute(self._base, given["href"])
         elif tag == "meta" and given.get("name") == "pypi:repository-version":
             _check_version(given.get("content", ""))
+        elif tag == "input" and given.get("type") == "password":
+            self.asks_password = True
         elif tag == "a" and "href" in given:
             address, _, fragment = given["href"].partition("#")
             metadata = given.get("data-core-metadata", given.get("data-dist-info-metadata"))
@@ -89,13 +96,27 @@ class _Links(HTMLParser):
 
 
 def _sha256(text: str) -> str:
-    return text.removeprefix("sha256=") if text.startswith("sha256=") else ""
+    found = re.search("(?:^|&)sha256=([^&]*)", text)
+    return _digest(found[1]) if found else ""
+
+
+def _digest(text: str) -> str:
+    """It is copied into locks, where any other text could pass for an option."""
+    if not re.fullmatch("[0-9a-fA-F]*", text):
+        raise ValueError("it lists a hash that is not hexadecimal")
+    return text.lower()
 
 
 def _absolute(base: str, link: str) -> str:
-    address = link if link.startswith("https://") else urljoin(base, link)
+    # Only our own masking may write `${NAME}`, or a page could have a secret sent anywhere.
+    address = (link if link.startswith("https://") else urljoin(base, link)).replace("{", "%7B")
     if address.startswith("file:") and not base.startswith("file:"):
         raise ValueError("it links to a local file")
+    if "@" in address:
+        # Some indexes repeat the caller's credentials in each link, and links are cached.
+        parts = urlsplit(address)
+        if (host := parts.netloc.rpartition("@")[2]) == urlsplit(base).netloc:
+            return parts._replace(netloc=host).geturl()
     return address
 
 

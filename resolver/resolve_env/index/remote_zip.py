@@ -1,15 +1,19 @@
 """A zip file on a server, read by range requests."""
 
-import hashlib
 import struct
+import threading
+import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import IO, TypeVar
 
-from resolve_env.index.transport import Transport
+from resolve_env.index.transport import Reply, Transport
 
+T = TypeVar("T")
 MAX_MEMBER_BYTES = 512 << 20
+_ATTEMPTS = 3
 _TAIL = 1 << 16
 _SLACK = 1 << 10
 _MERGE_GAP = 256 << 10
@@ -43,37 +47,23 @@ class RemoteZip:
 
     def __init__(self, transport: Transport, url: str, sha256: str = "") -> None:
         self._transport = transport
-        self._url = url
-        # Some servers refuse a range that counts from the end.
-        reply = transport.get(url, span=slice(-_TAIL, None), allow=(400, 405, 416, 501))
-        reply = reply if reply.status < 300 else transport.get(url)
-        self._size = reply.size
-        is_whole = sha256 and len(reply.body) == reply.size
-        if is_whole and hashlib.sha256(reply.body).hexdigest() != sha256.lower():
-            raise BadArchiveError("its hash is not the one that the index lists")
-        self._held = [(reply.start, reply.body)]
-        self._start, self._stop = _directory_span(reply.body)
+        self._url, self._sha256 = url, sha256
+        self._size = 0
+        self._held: list[tuple[int, bytes]] = []
+        self._whole: IO[bytes] | None = None
+        self._seeking = threading.Lock()
+        self._start, self._stop = self._retrying(self._find_directory)
 
     @cached_property
     def members(self) -> dict[str, Member]:
-        directory = self._bytes(self._start, self._stop)
-        found, position = {}, 0
-        while position < len(directory):
-            member, position = _member(directory, position)
-            found[member.name] = member
-        return found
+        return self._retrying(self._list)
 
     def top_level_ending(self, ending: str) -> Member | None:
         """The member `<folder><ending>`. It is usually near the end, which is already here."""
-        for start in (max(self._start, self._held[0][0]), self._start):
-            directory = self._bytes(start, self._stop)
-            hit = len(directory)
-            while (hit := directory.rfind(ending.encode(), 0, hit)) >= 0:
-                if (position := directory.rfind(_CENTRAL_MAGIC, 0, hit)) >= 0:
-                    member = _member(directory, position)[0]
-                    if member.name.endswith(ending) and member.name.count("/") == 1:
-                        return member
-        return None
+        if found := self._retrying(lambda: self._search(ending)):
+            return found
+        # Only a directory that parses shows that the member is absent, and not lost on the way.
+        return next((x for x in self.members.values() if _is_top_level(x, ending)), None)
 
     def prefetch(self, members: Iterable[Member]) -> None:
         """Fetch these in as few requests as is sensible."""
@@ -87,18 +77,19 @@ class RemoteZip:
             self._hold(start, stop)
 
     def read(self, member: Member) -> bytes:
-        self._hold(member.offset, member.end)
-        data = b"".join(self.stream(member))
-        if zlib.crc32(data) != member.crc:
-            raise BadArchiveError(f"{member.name} is damaged")
-        return data
+        _check_readable(member)
+
+        def attempt() -> bytes:
+            self._hold(member.offset, member.end)
+            return b"".join(self.stream(member))
+
+        return self._retrying(attempt)
 
     def stream(self, member: Member, step: int = 2 << 20) -> Iterator[bytes]:
-        if member.method not in (0, 8) or member.size > MAX_MEMBER_BYTES:
-            raise BadArchiveError(f"{member.name} is too large, or packed in an unusual way")
+        _check_readable(member)
         header = self._bytes(member.offset, member.offset + 30)
         start = member.offset + 30 + sum(_unpack("<26xHH", header))
-        stop, room = start + member.packed_size, member.size
+        stop, room, crc = start + member.packed_size, member.size, 0
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         for position in range(start, stop, step):
             chunk = self._bytes(position, min(position + step, stop))
@@ -108,24 +99,94 @@ class RemoteZip:
                 raise BadArchiveError(f"{member.name} is damaged") from error
             if (room := room - len(chunk)) < 0:
                 raise BadArchiveError(f"{member.name} is larger than it claims")
+            crc = zlib.crc32(chunk, crc)
             yield chunk
+        if crc != member.crc:
+            raise BadArchiveError(f"{member.name} is damaged")
+
+    def _retrying(self, action: Callable[[], T]) -> T:
+        """Damage may have happened on the way, so what was fetched is fetched again."""
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return action()
+            except BadArchiveError:
+                if self._whole and self._sha256:
+                    raise
+                self._held, self._whole = [], None
+        return action()
+
+    def _find_directory(self) -> tuple[int, int]:
+        # Some servers refuse a range that counts from the end.
+        reply = self._fetch(slice(-_TAIL, None), allow=(400, 405, 416, 501))
+        if reply.status >= 300:
+            reply = self._fetch(slice(0, 1), allow=(400, 405, 416, 501))
+        if reply.status >= 300:
+            reply = self._fetch(slice(None))
+        self._size = reply.size
+        return _directory_span(self._bytes(max(self._size - _TAIL, 0), self._size))
+
+    def _list(self) -> dict[str, Member]:
+        directory = self._bytes(self._start, self._stop)
+        found, position = {}, 0
+        while position < len(directory):
+            member, position = _member(directory, position)
+            found[member.name] = member
+        return found
+
+    def _search(self, ending: str) -> Member | None:
+        for start in (max(self._start, self._size - _TAIL), self._start):
+            directory = self._bytes(start, self._stop)
+            hit = len(directory)
+            while (hit := directory.rfind(ending.encode(), 0, hit)) >= 0:
+                if (position := directory.rfind(_CENTRAL_MAGIC, 0, hit)) >= 0:
+                    member = _member(directory, position)[0]
+                    if _is_top_level(member, ending):
+                        return member
+        return None
 
     def _bytes(self, start: int, stop: int) -> bytes:
-        offset, data = self._hold(start, stop)
-        return data[start - offset : stop - offset]
+        offset, source = self._hold(start, stop)
+        if isinstance(source, bytes):
+            return source[start - offset : stop - offset]
+        with self._seeking:
+            source.seek(start)
+            return source.read(min(stop, self._size) - start)
 
-    def _hold(self, start: int, stop: int) -> tuple[int, bytes]:
+    def _hold(self, start: int, stop: int) -> tuple[int, bytes | IO[bytes]]:
         stop = min(stop, self._size)
+        if start > stop:
+            raise BadArchiveError("it is cut short")
+        if start == stop:
+            return start, b""
+        if whole := self._whole:
+            return 0, whole
         for offset, data in self._held:
             if offset <= start and stop <= offset + len(data):
                 return offset, data
-        if start > stop:
-            raise BadArchiveError("it is cut short")
-        reply = self._transport.get(self._url, span=slice(start, stop))
-        if reply.start > start or reply.start + len(reply.body) < stop:
-            raise BadArchiveError("the server sent the wrong part of it")
-        self._held.append((reply.start, reply.body))
-        return reply.start, reply.body
+        reply = self._fetch(slice(start, stop))
+        if reply.size != self._size:
+            raise BadArchiveError("it changed while it was being read")
+        return reply.start, reply.whole or reply.body
+
+    def _fetch(self, span: slice, allow: tuple[int, ...] = ()) -> Reply:
+        reply = self._transport.get(self._url, span=span, allow=allow, sha256=self._sha256)
+        if reply.whole:
+            self._whole = reply.whole
+            weakref.finalize(self, reply.whole.close)
+        elif reply.status < 300:
+            self._held.append((reply.start, reply.body))
+        return reply
+
+
+def _is_top_level(member: Member, ending: str) -> bool:
+    return member.name.endswith(ending) and member.name.count("/") == 1
+
+
+def _check_readable(member: Member) -> None:
+    if member.size > MAX_MEMBER_BYTES:
+        raise BadArchiveError(f"{member.name} expands to over {MAX_MEMBER_BYTES >> 20} MiB")
+    if member.method not in (0, 8):
+        raise BadArchiveError(f"{member.name} is packed in an unusual way")
 
 
 def _directory_span(tail: bytes) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import configparser
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -17,18 +17,18 @@ _NOT_USED = ("extra-index-url", "find-links", "constraint")
 
 @dataclass(frozen=True)
 class PipConfig:
-    values: dict[str, str]
+    values: dict[str, str] = field(repr=False)
 
     @staticmethod
     def load(prefix: Path | None) -> "PipConfig":
         """In pip's rising order: global, user, site, PIP_CONFIG_FILE, then variables."""
         parser = configparser.RawConfigParser()
-        for path in filter(Path.is_file, _files(prefix)):
+        for path in filter(os.path.isfile, _files(prefix)):
             try:
                 parser.read_string(read_text(path), str(path))
-            except configparser.Error as error:
+            except configparser.Error:
                 # The parser's own message quotes the line, which may hold a password.
-                raise InputError(f"{path} is not a valid pip configuration file") from error
+                raise InputError(f"{path} is not a valid pip configuration file") from None
         found = [item for x in ("global", "install") if x in parser for item in parser.items(x)]
         found += [(key[4:], text) for key, text in os.environ.items() if key.startswith("PIP_")]
         return PipConfig({_key(key): text for key, text in found if text})

@@ -42,7 +42,7 @@ class Cache:
     def put(self, key: str, value: object) -> None:
         body = msgspec.msgpack.encode(value)
         with suppress(IncompleteError):
-            replace_file(Path(self._path(key)), _sum(body) + body, durable=False)
+            replace_file(Path(self._path(key)), _sum(body) + body, durable=False, private=True)
 
     def _path(self, key: str) -> str:
         return os.path.join(self._folder, hashlib.sha256(key.encode()).hexdigest()[:40])

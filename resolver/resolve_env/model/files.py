@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,26 +46,36 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
         raise InputError(f"{where} is not valid TOML: {error}") from error
+    except RecursionError:
+        raise InputError(f"{where} is nested too deeply") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(read_text(path), str(path))
 
 
-def replace_file(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Write through a sibling file and a rename, keeping the mode and any symbolic link."""
-    real = Path(os.path.realpath(path))
+def replace_file(path: Path, data: bytes, *, durable: bool = True, private: bool = False) -> None:
+    """Write through a sibling file and a rename, keeping the mode and any symbolic link.
+
+    A private file is for its owner alone, and replaces whatever has its name.
+    """
+    real = path if private else Path(os.path.realpath(path))
     scratch = real.with_name(f".{real.name}.{os.urandom(6).hex()}.tmp")
     try:
+        if not private and path.exists() and not path.is_file():
+            # A rename would put a file in the place of a device or a pipe.
+            path.write_bytes(data)
+            return
         real.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with scratch.open("xb") as file:
+            opener = partial(os.open, mode=0o600 if private else 0o666)
+            with open(scratch, "xb", opener=opener) as file:
+                if not private and real.exists():
+                    scratch.chmod(real.stat().st_mode)
                 file.write(data)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            if real.exists():
-                scratch.chmod(real.stat().st_mode)
             scratch.replace(real)
         finally:
             scratch.unlink(missing_ok=True)

@@ -3,11 +3,12 @@
 A node is a string, a version is a number, and a set of versions is an int with one bit for each.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from nab_resolver.errors import ResolutionError, ResolutionTerminatedError
+from nab_resolver.errors import ResolutionError, ResolutionLimitError, ResolutionTerminatedError
 from nab_resolver.resolver import BaseProvider, Resolver
 from nab_resolver.root import ROOT
 from nab_resolver.types import (
@@ -21,6 +22,8 @@ from nab_resolver.types import (
 from resolve_env.model.errors import IncompleteError
 
 MAX_STEPS = 200_000
+# Each one leaves a clause that slows every later step, so steps alone would allow hours.
+MAX_DEAD_ENDS = 10_000
 ANY = -1
 
 
@@ -62,17 +65,27 @@ class Strategy(Protocol):
 
 def search(strategy: Strategy, roots: Iterable[tuple[str, int, object]]) -> dict[str, int]:
     """Every decision made, in order. Raises RefutedError when there is no solution."""
+
+    def check_effort() -> None:
+        if resolver.stats.conflicts >= MAX_DEAD_ENDS:
+            raise ResolutionLimitError("too many conflicts")
+
     resolver: Resolver[str, int] = Resolver(
-        _Provider(strategy), max_iterations=MAX_STEPS, range_type=_Set, root_version=0
+        _Provider(strategy, check_effort), max_iterations=MAX_STEPS, range_type=_Set, root_version=0
     )
     try:
         resolver.solve([RootRequirement(node, _Set(mask), origin) for node, mask, origin in roots])
-    except ResolutionTerminatedError as error:
+    except ResolutionLimitError as error:
         # Running out of steps is no proof that there is no solution.
+        stats = resolver.stats
+        blamed = Counter({x: n for x, n in stats.package_conflict_counts.items() if x is not ROOT})
+        names = ", ".join(sorted(node for node, _ in blamed.most_common(3))) or "the requirements"
         raise IncompleteError(
-            f"the search gave up after {resolver.stats.rounds:,} steps",
-            "add lower bounds to the requirements, to narrow it",
+            f"the search gave up after {stats.rounds:,} steps and {stats.conflicts:,} dead ends",
+            f"add lower bounds to {names}, to narrow it",
         ) from error
+    except ResolutionTerminatedError as error:
+        raise IncompleteError(f"the search failed: {error}", "please report it") from error
     except ResolutionError as error:
         assert error.incompatibility
         given = (x for x in error.incompatibility.walk() if x.cause_left is None)
@@ -90,8 +103,9 @@ def _premise(clause: Incompatibility[Any, Any]) -> Premise:
 
 
 class _Provider(BaseProvider[str, int]):
-    def __init__(self, strategy: Strategy) -> None:
+    def __init__(self, strategy: Strategy, check_effort: Callable[[], None]) -> None:
         self._strategy = strategy
+        self._check_effort = check_effort
         self._decided: Mapping[str, int] = {}
         self._dependencies: dict[tuple[str, int], dict[str, _Set]] = {}
 
@@ -99,6 +113,7 @@ class _Provider(BaseProvider[str, int]):
         self._decided = decisions
 
     def choose_version(self, package: str, version_range: Any) -> int | None:
+        self._check_effort()
         return self._strategy.choose(package, version_range.bits, self._decided)
 
     def has_satisfying_version(self, package: str, version_range: Any) -> bool:
