@@ -71,7 +71,7 @@ def source_of(options: Options, inputs: Sequence[Path], linker: Linker) -> Sourc
 
 def for_source(rules: Iterable[Rule], source: SourceTree | None) -> tuple[Rule, ...]:
     """Uses that a named source shows count as declared. Those of a default one never block."""
-    uses = source.uses() if source else ()
+    uses = source.uses() if source and source.places else ()
     severity: Severity = "error" if source and source.named else "warning"
     return tuple(for_shown_uses(rule, uses, severity) for rule in rules)
 

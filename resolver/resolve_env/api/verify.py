@@ -28,7 +28,7 @@ from resolve_env.model.finding import VERIFY_PREFIX, Finding, Unchecked
 from resolve_env.model.results import Report
 from resolve_env.rules.base import knowledge_date
 from resolve_env.rules.diagnosis import Log
-from resolve_env.verify.probes import Trial, trials
+from resolve_env.verify.probes import WANTS_A_GPU, Trial, trials
 from resolve_env.verify.process import SKIPPED, Ran, run_probe
 from resolve_env.verify.scratch import find_python, install, scratch_environment
 
@@ -80,7 +80,8 @@ def try_environment(
     with open_links(options, inputs) as links:
         world = links.world(installed_trees(installed, links.linker.workers), target)
         planned = list(import_trials(links, world, audited.direct if direct is None else direct))
-    planned += trials(installed.versions, target, has_gpu=bool(gpus.detect_gpus().gpus))
+    has_gpu = bool(gpus.detect_gpus().gpus)
+    planned += trials(installed.versions, target, has_gpu=has_gpu)
     findings: dict[str, Finding] = {}
     passed, skipped = [], []
     for trial in planned:
@@ -92,6 +93,8 @@ def try_environment(
         )
         if ran.status == SKIPPED:
             skipped.append(Unchecked(trial.name, ran.last_line))
+        elif ran.status and not has_gpu and WANTS_A_GPU.search(ran.last_line):
+            skipped.append(Unchecked(trial.name, "it stops at once on a machine with no GPU"))
         elif ran.status:
             finding = _finding(trial, ran, audited)
             findings.setdefault(finding.id, finding)

@@ -19,7 +19,7 @@ from resolve_env.model.build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild
 from resolve_env.model.cache import Cache
 from resolve_env.model.demand import Sources
 from resolve_env.model.errors import InputError
-from resolve_env.model.metadata import UNREADABLE, Metadata, parse_metadata
+from resolve_env.model.metadata import UNREADABLE, Metadata, wheel_metadata
 from resolve_env.model.url import Url
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class Index:
         self.transport = Transport(connection, (*self._indexes, *self._links))
         self._max_age = None if connection.offline else 0 if refresh else LISTING_SECONDS
         self._on_fetch = on_fetch
-        self._listings, self._metadata = Cache("listings"), Cache("metadata")
+        self._listings, self._metadata = Cache("listings"), Cache("core-metadata")
         self._background = Background(CONNECTIONS)
         self._linked = Once(self._read_links)
         self.listing = Once(self._find_listing)
@@ -224,11 +224,11 @@ class Index:
         if file.metadata is not None:
             path, mark, query = file.url.partition("?")
             if data := self._verified(f"{path}.metadata{mark}{query}", file.metadata, (403, 404)):
-                return parse_metadata(data)
+                return wheel_metadata(data)
         wheel = RemoteZip(self.transport, file.url, file.sha256)
         if not (member := wheel.top_level_ending(".dist-info/METADATA")):
             raise BadArchiveError("the wheel has no METADATA")
-        return parse_metadata(wheel.read(member))
+        return wheel_metadata(wheel.read(member))
 
     def _read_build(self, file: File) -> _StoredBuild:
         wheel = RemoteZip(self.transport, file.url, file.sha256)

@@ -15,6 +15,7 @@ from resolve_env.link.reading.code import Summary
 from resolve_env.link.reading.installed import read_or_unparsable
 from resolve_env.link.reading.tree import Tree
 from resolve_env.link.reading.workers import Workers
+from resolve_env.model.cache import Cache
 from resolve_env.model.errors import InputError
 from resolve_env.model.files import KNOWLEDGE, decode, read_toml, shown
 
@@ -100,11 +101,15 @@ class SourceTree(Tree):
         signs = {
             x: y["signs"] for x, y in read_toml(KNOWLEDGE / "uses.toml").items() if "signs" in y
         }
+        cache, key = Cache("uses"), f"{self.key} {signs}"
+        if (kept := cache.get(key, set[str])) is not None:
+            return kept
         found: set[str] = set()
         for path in (path for path in self.places if not self.is_aside(path)):
             text = _COMMENT.sub("", self.read(path).decode(errors="replace"))
             for use in signs.keys() - found:
                 found.update([use] if any(re.search(x, text) for x in signs[use]) else ())
+        cache.put(key, found)
         return found
 
 

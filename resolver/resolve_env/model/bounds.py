@@ -40,6 +40,13 @@ class Bounds:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def edges(self) -> list[tuple[int, ...]] | None:
+        """The release numbers at which the answer can change; None if it depends on more."""
+        parts = [_on_releases(text) for text in self.text.split(" or ")]
+        edges = [release for bounds in parts for _, release in bounds or ()]
+        return None if None in parts else edges
+
     def of(self, name: str) -> str:
         """The range as people write it after a name."""
         return name if self.text == "*" else f"{name}{self.text}"
@@ -49,19 +56,22 @@ def _holds(text: str, version: Version) -> bool:
     """Nearly every bound is on a plain release, and then only release numbers are compared."""
     if version.epoch or (bounds := _on_releases(text)) is None:
         return _range(text).contains(version, prereleases=True)
-    release = _trimmed(version.release)
+    release = trimmed(version.release)
     return all(compare(release, bound) for compare, bound in bounds)
 
 
 @cache
 def _on_releases(text: str) -> list[tuple[Callable[[Any, Any], bool], tuple[int, ...]]] | None:
     parts = [_PLAIN.fullmatch(part) for part in text.split(",") if text != "*"]
-    found = [(_SIGNS[x[1]], _trimmed(tuple(map(int, x[2].split("."))))) for x in parts if x]
+    found = [(_SIGNS[x[1]], trimmed(tuple(map(int, x[2].split("."))))) for x in parts if x]
     return found if all(parts) else None
 
 
-def _trimmed(release: tuple[int, ...]) -> tuple[int, ...]:
-    return _trimmed(release[:-1]) if release[-1:] == (0,) else release
+def trimmed(release: tuple[int, ...]) -> tuple[int, ...]:
+    end = len(release)
+    while end and not release[end - 1]:
+        end -= 1
+    return release[:end]
 
 
 @cache

@@ -1,7 +1,7 @@
 """The core metadata of a distribution, installed or not."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,7 +15,14 @@ from resolve_env.model.url import Url
 UNKNOWN_VERSION = Version("0+unknown")
 """That of a source tree, where only a build would tell."""
 UNREADABLE = "dependencies are not known: only a build would tell, which --allow-build permits"
+REFUSED_BY_PIP = "its metadata is not valid, so pip 24.1 and newer refuse it; install with uv"
 _FOR_AN_EXTRA = re.compile(r";\s*extra\s*==\s*\S+$")
+_USUAL = re.compile(
+    r"[a-zA-Z0-9]([\w.-]*[a-zA-Z0-9])?(\[\w+\])?"
+    r"(([<>]=?|[=!]=)\d+(\.\d+)*(,(?=[<>=!])|(?=;| ;|$)))*"
+    r"""( ?; extra == ("[\w-]+"|'[\w-]+'))?""",
+    re.ASCII,
+)
 _ORDERED_WILDCARD = re.compile(r"([<>]=?\s*[\d.]*\d)\.?\*")
 _ORDERED_LOCAL = re.compile(r"([<>~]=?\s*[\w.]+)\+[\w.]+")
 _MISSING_COMMA = re.compile(r"(\d)\s*([<>!]=?\s*\d)")
@@ -55,6 +62,13 @@ def parse_metadata(data: bytes) -> Metadata:
         extras=values("Provides-Extra"),
         static=modern and "requires-dist" not in map(str.lower, values("Dynamic")),
     )
+
+
+def wheel_metadata(data: bytes) -> Metadata:
+    found = parse_metadata(data)
+    # The usual line is plainly valid, and a large project has hundreds.
+    odd = (text for text in found.requires if not _USUAL.fullmatch(text))
+    return found if all(map(parse_requirement, odd)) else replace(found, remark=REFUSED_BY_PIP)
 
 
 def parse_egg_requires(text: str) -> tuple[str, ...]:

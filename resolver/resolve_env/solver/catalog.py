@@ -19,14 +19,11 @@ from resolve_env.model.markers import marker_environment
 from resolve_env.model.metadata import (
     Metadata,
     mended_requirement,
-    parse_requirement,
     requirements_of,
 )
 from resolve_env.model.target import Target
 from resolve_env.solver.project import Project, newest_first
 from resolve_env.solver.tags import TagRanks
-
-REFUSED_BY_PIP = "its metadata is not valid, so pip 24.1 and newer refuse it; install with uv"
 
 
 @dataclass(frozen=True)
@@ -73,19 +70,14 @@ class Catalog:
             # Another platform's wheel tells what a build would, for a fraction of the download.
             wheels = (x for x in self.project(name).files(at) if x.is_wheel)
             file = min(wheels, key=lambda x: "linux" not in x.filename, default=file)
-        metadata = self.index.metadata(file)
-        if file.is_wheel and not all(map(parse_requirement, metadata.requires)):
-            return replace(metadata, remark=REFUSED_BY_PIP)
-        return metadata
+        return self.index.metadata(file)
 
     def metadata_problem(self, name: str, at: int) -> str:
         """What only the metadata shows to be in the way of a release."""
         metadata = self.metadata(name, at)
         if not self._runs_here(metadata.requires_python):
             return f"needs Python {metadata.requires_python}"
-        if any(
-            mended_requirement(text) is None and "extra" not in text for text in metadata.requires
-        ):
+        if any("extra" not in x and mended_requirement(x) is None for x in metadata.requires):
             return "has a dependency line that no installer can read"
         for needed in self.requires(name, at):
             if needed.url and not self.index.is_offered(needed.name):

@@ -1,14 +1,16 @@
 """One project's releases, numbered oldest first. A set of them is an int with one bit for each."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import cached_property
+from itertools import pairwise
 
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
 from resolve_env.index.listing import File, Listing
+from resolve_env.model.bounds import Bounds, trimmed
 from resolve_env.model.metadata import UNKNOWN_VERSION
 
 
@@ -27,13 +29,18 @@ class Project:
         return bool(self._listing.versions)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether its versions are known, unlike that of some source trees."""
+        return self.versions != [UNKNOWN_VERSION]
+
+    @property
     def is_cut(self) -> bool:
         """Whether the cutoff hides any release."""
         return len(self._kept) < len(self._listing.versions)
 
     @cached_property
     def finals(self) -> int:
-        return self.where(lambda version: not version.is_prerelease)
+        return sum(1 << at for at, x in enumerate(self.versions) if not x.is_prerelease)
 
     def files(self, at: int) -> list[File]:
         """A file with no date is kept: some indexes give none."""
@@ -57,9 +64,21 @@ class Project:
     def where(self, test: Callable[[Version], bool], among: int = -1) -> int:
         return sum(1 << at for at in newest_first(among & self.all) if test(self.versions[at]))
 
+    def within(self, bounds: Bounds) -> int:
+        """Between two edges every release gets the same answer, so one of them is asked."""
+        versions, edges = self.versions, bounds.edges
+        if edges is None or not versions or versions[-1].epoch:
+            return self.where(bounds.__contains__)
+        if (key := f"within {bounds}") not in self._masks:
+            finders = (bisect_left, bisect_right)
+            cuts = {find(versions, edge, key=_numbers) for edge in edges for find in finders}
+            runs = pairwise(sorted({0, *cuts, len(versions)}))
+            self._masks[key] = sum((1 << b) - (1 << a) for a, b in runs if versions[a] in bounds)
+        return self._masks[key]
+
     def matching(self, specifier: SpecifierSet) -> int:
         mask = self.all
-        if self.versions == [UNKNOWN_VERSION]:
+        if not self.is_plain:
             return mask
         for part in specifier:
             if (text := str(part)) not in self._masks:
@@ -91,6 +110,10 @@ class Project:
             return (1 << bisect_left(self.versions, True, key=lambda x: not contains(x))) - 1
         chosen = set(part.filter(self.versions, prereleases=True))
         return sum(1 << at for at, version in enumerate(self.versions) if version in chosen)
+
+
+def _numbers(version: Version) -> tuple[int, ...]:
+    return trimmed(version.release)
 
 
 def newest_first(mask: int) -> Iterator[int]:

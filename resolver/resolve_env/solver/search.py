@@ -159,6 +159,9 @@ class _Search:
         # Judging a torch that the table lacks reads its wheel, so only possible ones are judged.
         for bound in self._candidates.user_bounds.get(name, ()):
             allowed &= project.matching(bound.specifier) if not bound.why else allowed
+        allowed &= project.within(when.packages[name])
+        if project.is_plain and not (name == "torch" and (when.cuda or when.build)):
+            return allowed
         return project.where(partial(self._holds, when, name), allowed)
 
     def _holds(self, when: Conditions, name: str, version: Version) -> bool:

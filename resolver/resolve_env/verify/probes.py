@@ -1,11 +1,16 @@
 """What `verify` tries in an environment."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from resolve_env.model.files import KNOWLEDGE, read_text
 from resolve_env.model.target import Target
 
+WANTS_A_GPU = re.compile(
+    r"Found no NVIDIA driver|No CUDA GPUs|libcuda\.so\.1: cannot open|You need a GPU"
+    r"|only works on NVIDIA|No NVIDIA GPU found|0 active drivers"
+)
 # Each script, what it shows, and the packages that it needs. The first of those calls for it.
 _ON_THE_CPU = (
     ("torch_numpy", "a tensor to NumPy", ("torch", "numpy")),

@@ -13,8 +13,6 @@ from typing import IO
 
 import msgspec
 
-from resolve_env.link.reading.summarise import summarise
-
 # A process takes as long to start as this many modules take to summarise.
 _WORTH_A_PROCESS = 40
 _MOST_PROCESSES = 8
@@ -67,6 +65,8 @@ def serve() -> None:
 
 
 def _encoded(source: bytes, *, whole: bool) -> bytes:
+    from resolve_env.link.reading.summarise import summarise
+
     return msgspec.msgpack.encode(summarise(source, whole=whole))
 
 
