@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from packaging.version import Version
 
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Connection, Transport
@@ -17,8 +18,10 @@ from resolve_env.inputs.pyproject import Selection
 from resolve_env.link.reading.code import UNREADABLE
 from resolve_env.link.reading.summarise import summarise
 from resolve_env.lockfile.existing import read_lock
+from resolve_env.model.bounds import Bounds
 from resolve_env.model.errors import InputError
 from resolve_env.rules.diagnosis import Log
+from resolve_env.rules.parse import read_rule
 
 MANY = 100_000
 DIGITS = "9" * 5000
@@ -63,6 +66,7 @@ def chain(link, length):
     long_number=f"a=={DIGITS}",
     deep_marker=f"a; {'(' * 1000}os_name == 'nt'{')' * 1000}",
     long_wheel_name=f"./{'a' * MANY}",
+    surrogate_in_marker="a; os_name == '\\ud800'",
     spaces=f"a{' ' * MANY}b",
     long_option=f"--{'://' * MANY}",
 )
@@ -141,6 +145,7 @@ def test_a_rule_of_equals_signs_in_a_lock_is_read_quickly():
 
 @cases(
     long_version=f"numpy==1.{DIGITS}",
+    long_build=f"numpy==1.0+cu{DIGITS}",
     long_entity=f"&#{DIGITS};",
     blank_lines="\n" * MANY,
     many_gaps="d" + "abc" * 5000,
@@ -149,6 +154,20 @@ def test_any_log_is_read_quickly(text):
     log = Log(read_log(io.BytesIO(text.encode())))
     assert log.versions(["numpy"]) == {}
     assert log.find("a ... b ... c ... d") == -1
+
+
+def test_a_version_of_many_parts_can_be_compared():
+    assert Version("2" + ".0" * 2000) in Bounds.parse("==2")
+
+
+def test_digits_of_another_script_are_no_python_version():
+    assert Log("/lib/python3.\u0663/").python is None
+
+
+def test_a_symptom_with_thousands_of_gaps_is_refused():
+    text = f'id = "a"\nsummary = "s"\nremedy = "r"\nsymptoms = ["{"a ... " * 2000}"]'
+    with pytest.raises(InputError, match="symptoms: a text may have at most 20 gaps"):
+        read_rule(saved("a.toml", text))
 
 
 def test_a_gap_in_a_symptom_may_be_bridged_from_a_later_match():

@@ -128,6 +128,8 @@ def _check_depth(text: str) -> None:
 
 def _tried(marker: Marker, context: Literal["metadata", "lock_file"]) -> Marker:
     """A marker that cannot be evaluated would drop its line on every machine."""
+    if not str(marker).isprintable():
+        raise ValueError("the marker holds a character that cannot be printed")
     try:
         marker.evaluate(_SOME_MACHINE, context)
     except (UndefinedComparison, UndefinedEnvironmentName) as error:

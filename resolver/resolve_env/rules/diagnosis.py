@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Rule
@@ -18,6 +18,7 @@ from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
 
 _NOISE = str.maketrans("", "", " \t\r\n\f\v\xa0`'\"\u2018\u2019\u201c\u201d*")
 _GAP = 200
+_LONGEST_VERSION = 100
 _FRAME = re.compile(r"(?:site|dist)-packages/+(?:[^/\s]+\.egg/)?(\w+)(?:/+(\w+))?")
 _NUMBER = r"v?(\d+\.\d[\w.+]*)"
 _VERSIONS = tuple(
@@ -75,7 +76,7 @@ class Log:
 
     @cached_property
     def python(self) -> Version | None:
-        found = re.search(r"(?i)/python(3)\.?(\d{1,2})/", self.text)
+        found = re.search(r"(?ia)/python(3)\.?(\d{1,2})/", self.text)
         return Version(f"{found[1]}.{found[2]}") if found else None
 
     def versions(self, names: Iterable[str]) -> dict[str, Version]:
@@ -85,9 +86,9 @@ class Log:
             for typed, number in pattern.findall(self.text):
                 name = "torch" if typed.lower() == "pytorch" else canonicalize_name(typed)
                 try:
-                    if name in wanted:
+                    if name in wanted and len(number) <= _LONGEST_VERSION:
                         found[name] = Version(number.removesuffix(".dist").rstrip("."))
-                except ValueError:
+                except InvalidVersion:
                     continue
         return found
 

@@ -30,6 +30,7 @@ _WHEN_KEYS = (
     *("packages", "absent", "python", "platform", "capability", "driver", "cuda", "build"),
     *("checkout", "enforced"),
 )
+_MOST_GAPS = 20
 _PROBE_TEXTS = ("code", "script", "python", "platform", "gpu", "driver")
 ID = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
@@ -51,8 +52,8 @@ def read_rule(path: Path) -> Rule:
         cause=" ".join(table.text("cause").split()),
         evidence=table.choice("evidence", EVIDENCE, "reported"),
         sources=table.texts("sources"),
-        symptoms=table.texts("symptoms"),
-        context=table.texts("context"),
+        symptoms=table.each("symptoms", _pattern),
+        context=table.each("context", _pattern),
         about=table.each("about", _name),
         probe=_probe(table.table("probe")) if "probe" in table else None,
         file=str(path),
@@ -111,6 +112,13 @@ def _probe(table: Table) -> Probe:
     day = table.convert("date", _day, str(table.data["date"])) if "date" in table else ""
     texts = {key: table.text(key) for key in _PROBE_TEXTS if key in table}
     return Probe(table.texts("fails"), table.texts("passes"), date=day, **texts)
+
+
+def _pattern(text: str) -> str:
+    """Each gap costs a pass over the log."""
+    if text.count("...") > _MOST_GAPS:
+        raise ValueError(f"a text may have at most {_MOST_GAPS} gaps (`...`)")
+    return text
 
 
 def _day(text: str) -> str:
