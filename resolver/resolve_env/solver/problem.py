@@ -23,6 +23,8 @@ class Problem:
     """Tried first, even if yanked or a pre-release."""
     nearest: Mapping[str, Version] = field(default_factory=dict)
     """For these, the closest release to this one is better than the newest."""
+    most_tries: int | None = None
+    """For a search that only looks for a better answer: the most releases to read of a package."""
 
     def without(self, rules: Iterable[Rule]) -> "Problem":
         dropped = {rule.id for rule in rules}

@@ -17,6 +17,8 @@ from resolve_env.solver.search import solve
 LONG_WALK_DAYS = 365
 # A release older than this is likely to break more than the one use that a warning is about.
 _MOST_DAYS_FOR_A_WARNING = 4 * 365
+# A nightly has thousands of releases, and every one may fail for the same reason.
+_MOST_TRIES = 48
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ class _Explainer:
             if (self._today() - ancient[name]).days <= LONG_WALK_DAYS:
                 break
             tried.add(name)
-            other = attempt(self._problem.constrained(self._recent(name)))
+            bounded = replace(self._problem, most_tries=_MOST_TRIES)
+            other = attempt(bounded.constrained(self._recent(name)))
             if other and self._is_fair(solution, other, name):
                 solution = other
         held = (self._held_back(solution, name) for name in solution)

@@ -87,11 +87,15 @@ class _Search:
             self._pending.append(Clause({name: bit, node: ~bit}, _SAME_RELEASE))
             return None
         at = self._candidates.best(name, allowed)
+        limit, tried = self._problem.most_tries, self._tried.setdefault(name, set())
+        if limit and len(tried) >= limit and at not in tried:
+            return None
         if at is None:
             self._exhausted.add(name)
-        elif at not in (tried := self._tried.setdefault(name, set())):
+        elif at not in tried:
             tried.add(at)
-            older = allowed & self._catalog.project(name).finals & (1 << at) - 1
+            project = self._catalog.project(name)
+            older = allowed & (project.finals or project.all) & (1 << at) - 1
             self._catalog.guess_older(name, older, min(2 * len(tried) - 2, 32))
             self._count_losses(name, at, decided)
         return at
