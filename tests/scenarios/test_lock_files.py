@@ -127,3 +127,12 @@ def test_sync_refuses_a_partial_list_and_a_lock_for_another_machine(stack):
     lock("app", "--python-version", "3.8")
     assert "is for Python 3.8" in run("sync").err
     assert "is not a generated lock" in run("sync", "requirements.in").err
+
+
+def test_pylock_does_not_record_a_token_from_pips_own_settings(index, serve, monkeypatch):
+    index.add("a 1")
+    url = serve(index, prefix="/t/k3y5ecret0123456789/simple").url
+    monkeypatch.setenv("PIP_INDEX_URL", url)
+    result = lock("a", "-o", "pylock.toml")
+    assert (result.status, "k3y5ecret" in result.err) == (2, False)
+    assert lock("a", "-o", "pylock.toml", "-i", url).status == 0

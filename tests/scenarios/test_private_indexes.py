@@ -218,6 +218,21 @@ def test_an_unset_variable_does_not_hand_names_to_the_next_index(private, monkey
     assert "needs the variable TOKEN, which is not set" in result.err
 
 
+def test_a_404_for_a_stranger_is_not_remembered_after_signing_in(private):
+    private.fault = lambda handler: "Authorization" not in handler.headers and handler.answer(404)
+    lock("a", QUICK, "--extra-index-url", private.url)
+    lock("a", QUICK, "-U", "--extra-index-url", private.url_as(f"me:{SECRET}"))
+    assert pins() == {"a": "1"}
+
+
+def test_a_cached_listing_does_not_outlive_the_name_of_its_variable(private, monkeypatch):
+    plant("variable in path", private, monkeypatch)
+    relock(QUICK)
+    monkeypatch.setenv("RENAMED", SECRET)
+    name_index(private.origin + "/${RENAMED}/simple")
+    assert relock().status == 0
+
+
 def test_the_default_entry_of_netrc_is_sent_nowhere(private):
     write(os.environ["NETRC"], f"default login me password {SECRET}")
     assert lock("a", QUICK, "-i", private.url).status == 0

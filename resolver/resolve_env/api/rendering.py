@@ -1,6 +1,7 @@
 """From pins to the text of a lock, in the format and style that the job asks for."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from resolve_env.model.demand import Sources
 from resolve_env.model.errors import InputError
 from resolve_env.model.lock import Lock, Pin
 from resolve_env.model.url import Url
+
+_TOKEN = re.compile(r"(?=[\w-]*\d)[\w-]{16,}")
 
 
 def render(job: Job, pins: tuple[Pin, ...], session: Session) -> str:
@@ -67,7 +70,17 @@ def _emitted(job: Job, pins: tuple[Pin, ...], session: Session) -> Sources:
 def _for_pylock(pin: Pin, folder: Path, session: Session) -> Pin:
     """That format has no variables, and its paths start from the lock."""
     direct, transport = pin.direct, session.catalog.index.transport
+    tokens = _TOKEN.findall(session.default_index.address.partition("//")[2].partition("/")[2])
     for address in [direct.url] if direct else (file.url for file in pin.artifacts):
+        if (
+            address.startswith("http")
+            and not session.catalog.sources.index_url
+            and any(x in address for x in tokens)
+        ):
+            problem = "pylock.toml would record what looks like a token in pip's index-url"
+            raise InputError(
+                problem, "write requirements.txt, or allow it by naming the index with -i"
+            )
         if "${" in address or (not direct and transport.shown(address) != address):
             problem = f"pylock.toml would have to record the address {transport.shown(address)}"
             raise InputError(f"{problem}, which may hold a secret", "write requirements.txt")

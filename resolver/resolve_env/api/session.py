@@ -33,6 +33,7 @@ class Session:
     catalog: Catalog
     matcher: Matcher
     notices: tuple[str, ...]
+    default_index: Url
     directs: dict[str, Direct] = field(default_factory=dict)
     """Filled in when the requirements are resolved."""
 
@@ -91,7 +92,12 @@ def open_session(
             return catalog.torch_build(version) or known
 
         unused = f"pip's own {', '.join(pip.not_used)} settings are not used for a lock"
-        yield Session(catalog, Matcher(machine.target, build_of), (unused,) if pip.not_used else ())
+        yield Session(
+            catalog,
+            Matcher(machine.target, build_of),
+            (unused,) if pip.not_used else (),
+            pip.index_url,
+        )
 
 
 def _connection(options: Options, pip: PipConfig, sources: Sources) -> Connection:

@@ -156,22 +156,24 @@ class Index:
     def _listing_at(self, index: Url, name: str) -> Listing:
         address = f"{_address(index).rstrip('/')}/{name}/"
         local = address.startswith("file:")
-        if not local and (kept := self._listings.get(address, Listing, self._max_age)):
+        key = self.transport.cache_key(address)
+        if not local and (kept := self._listings.get(key, Listing, self._max_age)):
             return kept
         self._on_fetch(name)
         missing = (403, 404) if index in self._variants else (404,)
         listing = make_listing(name, self._page(address, missing))
         if not local:
-            self._listings.put(address, listing)
+            self._listings.put(key, listing)
         return listing
 
     def _read_links(self, url: Url) -> list[File]:
         address = _address(url)
         if address.startswith("file:"):
             return self._page(address, ())
-        kept = self._listings.get(address, list[File], self._max_age)
+        key = self.transport.cache_key(address)
+        kept = self._listings.get(key, list[File], self._max_age)
         if kept is None:
-            self._listings.put(address, kept := self._page(address, ()))
+            self._listings.put(key, kept := self._page(address, ()))
         return kept
 
     def _page(self, address: str, missing: tuple[int, ...]) -> list[File]:
@@ -243,13 +245,8 @@ class Index:
         return hashlib.sha256(self.download(file)).hexdigest()
 
     def _verified(self, address: str, sha256: str, missing: tuple[int, ...] = ()) -> bytes:
-        for _ in range(2):
-            reply = self.transport.get(address, allow=missing)
-            if reply.status in missing:
-                return b""
-            if not sha256 or hashlib.sha256(reply.body).hexdigest() == sha256.lower():
-                return reply.body
-        raise self.transport.failure(address, "its hash is not the one that the index lists")
+        reply = self.transport.get(address, allow=missing, sha256=sha256)
+        return b"" if reply.status in missing else reply.body
 
 
 def _is_build(file: File, variants: set[str]) -> bool:
