@@ -146,7 +146,9 @@ def test_what_imports_gets_no_finding(case):
     assert result.json["findings"] == []
 
 
-@pytest.mark.parametrize("files", [{"lib.py": "def ("}, {"lib.cpython-311-x86_64.so": b"\0"}])
+@pytest.mark.parametrize(
+    "files", [{"lib.py": "def ("}, {"lib.abi3.so": b"\0", "lib.py": "import cython"}]
+)
 def test_what_cannot_be_read_is_unknown(files):
     assert judged("from lib import x", files)[1].json["findings"] == []
 

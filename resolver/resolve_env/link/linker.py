@@ -52,7 +52,7 @@ class Linker:
 
     def link(self, world: World, direct: Collection[str]) -> Linked:
         """From importing each direct requirement, and from the project's code if it is there."""
-        key = f"{world.key} {sorted(direct)}"
+        key = f"{world.key} from {sorted(direct)}"
         kept = self._answers.get(key, Linked)
         if kept is None or kept.stamp != _stamp(kept.watched):
             with self._reading(world):

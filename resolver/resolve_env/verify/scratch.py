@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from resolve_env.machine.installed import read_installed
-from resolve_env.machine.installer import run_installer, sync_commands
+from resolve_env.machine.installer import INSTALLERS, run_installer, sync_commands
 from resolve_env.machine.interpreter import Environment, find_environment
 from resolve_env.model.errors import IncompleteError, InputError
 
@@ -43,6 +43,11 @@ def scratch_environment(folder: Path, python: Environment) -> Environment:
 def install(
     environment: Environment, file: Path, names: Collection[str], *, offline: bool = False
 ) -> None:
+    # A sync never removes these, and a probe may be about their absence.
+    if (INSTALLERS & read_installed(environment.sites).versions.keys()).difference(names):
+        for site in (x for x in environment.sites if x.is_relative_to(environment.prefix)):
+            shutil.rmtree(site)
+            site.mkdir()
     for _ in range(2):
         for command in sync_commands(environment, file, names):
             run_installer(command, environment, offline=offline, quiet=True)

@@ -118,9 +118,9 @@ class Tree(ABC):
         return msgspec.msgpack.decode(kept[key], type=dict[str, list[str]])
 
 
-def _precedence(path: str) -> tuple[bool, bool, str]:
-    """A package hides a file of its name. A source file beside a compiled one is its source."""
-    return "/__init__." in path, path.endswith(".py"), path
+def _precedence(path: str) -> tuple[bool, bool, bool]:
+    """As on import: a package hides a file of its name, and an extension hides its own source."""
+    return "/__init__." in path, not path.endswith(".pyc"), not path.endswith(".py")
 
 
 def _bound(source: bytes) -> list[bytes]:
