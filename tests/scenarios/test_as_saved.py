@@ -139,6 +139,7 @@ def test_a_freeze_from_windows_locks_for_windows_and_names_the_line_elsewhere(in
     error = locked("freeze.txt").err
     assert "freeze.txt:2 asks for pywin32==306" in error
     assert "has no wheel for Python 3.11 on linux" in error
+    assert 'add `; sys_platform == "win32"` to its line' in error
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Inputs that once crashed a parser, or took time out of all proportion to their size."""
 
+import contextlib
 import io
 import struct
 import time
@@ -10,8 +11,9 @@ import msgspec
 import pytest
 from packaging.version import Version
 
+from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
-from resolve_env.index.transport import Connection, Transport
+from resolve_env.index.transport import Connection, Reply, Transport
 from resolve_env.inputs.log import read_log
 from resolve_env.inputs.project import read_inputs
 from resolve_env.inputs.pyproject import Selection
@@ -85,6 +87,7 @@ def test_lines_of_the_greatest_length_are_read_quickly(text):
     nul_in_file=f'{PROJECT}[tool.setuptools.dynamic]\ndependencies.file = "\\u0000"',
     deep_extras=EXTRAS + chain('"p[NEXT]"', 1500),
     doubling_markers=EXTRAS + chain(""""p[NEXT]; os_name=='a'", "p[NEXT]; os_name=='b'" """, 20),
+    long_integer=f"a = {DIGITS}",
     deep_table=f"a = {'[' * 5000}",
 )
 def test_an_impossible_pyproject_is_refused(text):
@@ -193,6 +196,17 @@ def test_impossible_source_is_unreadable(text):
 )
 def test_any_source_gives_a_summary_that_can_be_cached(text):
     assert msgspec.msgpack.encode(summarise(text.encode(), whole=False))
+
+
+def test_a_deeply_nested_page_is_refused():
+    body = b'{"files": [], "more": ' + b"[" * MANY
+    with pytest.raises(ValueError):
+        parse_page(Reply(200, "https://index.example/a/", body, "application/json"))
+
+
+def test_an_unknown_marked_section_is_refused_or_skipped():
+    with contextlib.suppress(ValueError):
+        assert not parse_page(Reply(200, "https://index.example/a/", b"<![x/]>", "text/html"))
 
 
 def test_a_member_that_claims_petabytes_is_refused(monkeypatch):

@@ -63,6 +63,7 @@ def _draft(job: Job, session: Session, learnt: Sequence[Rule]) -> LockResult:
         *_notices(job, plan.resolution.problem, plan.resolution.solution),
         *_hints(job, pins),
     )
+    previous = existing.versions_for(session.catalog.environment) if existing else {}
     return LockResult(
         path=job.output,
         text=text,
@@ -70,7 +71,7 @@ def _draft(job: Job, session: Session, learnt: Sequence[Rule]) -> LockResult:
         written=False,
         target=job.machine.target,
         pins={pin.name: str(pin.version) for pin in pins},
-        previous={name: str(x) for name, x in existing.versions.items()} if existing else {},
+        previous={name: str(version) for name, version in previous.items()},
         adjustments=adjustments_of(pins, plan.resolution),
         relaxed=plan.relaxed,
         findings=plan.findings,
@@ -87,7 +88,7 @@ def _from_a_run(reasons: list[Reason]) -> bool:
 
 def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
     catalog = problem.catalog
-    locked = job.existing.versions if job.existing else {}
+    locked = job.existing.versions_for(catalog.environment) if job.existing else {}
     as_installed, undated = [], []
     for name, choice in solution.items():
         project, file = catalog.project(name), catalog.release(name, choice.at).file

@@ -40,6 +40,8 @@ class LockOptions(SharedOptions, total=False):
     upgrade: bool
     relax: bool
     generate_hashes: bool
+    torch_backend: str
+    verify: bool
     dry_run: bool
 
 

@@ -22,6 +22,8 @@ from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import Proof
 from resolve_env.solver.relax import Relaxation, all_proofs
 
+_WINDOWS_ONLY = ("pywin32", "pypiwin32", "pywinpty", "windows-curses", "tensorflow-intel")
+
 
 def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
     assert job.machine.target.python
@@ -40,7 +42,7 @@ def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
     catalog.overrides = {demand.name: demand.specifier for demand in lists[0]}
     demands = tuple(map(catalog.overridden, lists[1]))
     constraints = (*lists[0], *lists[2])
-    locked = job.existing.versions if job.existing else {}
+    locked = job.existing.versions_for(catalog.environment) if job.existing else {}
     preferred = {} if job.options.flag("upgrade") else installed_versions(job) | locked
     for demand in upgrades:
         preferred.pop(demand.name, None)
@@ -106,8 +108,17 @@ def no_solution(problem: Problem, proof: Proof, relaxation: Relaxation | None) -
         [each.facts for each in proofs],
         findings,
         relaxation.changes if relaxation else (),
-        _spelling(proof, problem.rules, problem.demands),
+        _spelling(proof, problem.rules, problem.demands) or _frozen_on_windows(problem, proof),
     )
+
+
+def _frozen_on_windows(problem: Problem, proof: Proof) -> str:
+    platform = problem.matcher.target.platform
+    found = [x for x in proof.bounds if x.name in _WINDOWS_ONLY and x.origin]
+    if not found or (platform and platform.system == "windows"):
+        return ""
+    marker = '`; sys_platform == "win32"`'
+    return f"{found[0].name} is for Windows; add {marker} to its line, or use --platform windows"
 
 
 def _spelling(proof: Proof, rules: tuple[Rule, ...], demands: tuple[Demand, ...]) -> str:

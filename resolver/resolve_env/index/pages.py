@@ -38,13 +38,19 @@ class _JsonPage(msgspec.Struct):
 def parse_page(reply: Reply) -> list[File]:
     """Raises ValueError for anything that is not a whole listing."""
     if "json" in reply.content_type:
-        page = msgspec.json.decode(reply.body, type=_JsonPage)
+        try:
+            page = msgspec.json.decode(reply.body, type=_JsonPage)
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
         _check_version(page.meta.api_version)
         return [_from_json(entry, reply.url) for entry in page.files]
     if "html" not in reply.content_type:
         raise ValueError(f"its type is {reply.content_type or 'not given'}")
     links = _Links(reply.url)
-    links.feed(reply.body.decode(errors="replace"))
+    try:
+        links.feed(reply.body.decode(errors="replace"))
+    except AssertionError:  # How html.parser refuses a marked section that it does not know.
+        raise ValueError("it is not valid HTML") from None
     # Taken for an empty listing, it would hand the name to the next index.
     if (reply.diverted or links.asks_password) and not any(x.is_archive for x in links.files):
         raise ValueError("it looks like a sign-in page")

@@ -44,7 +44,7 @@ def read_text(path: Path) -> str:
 def parse_toml(text: str, where: str) -> dict[str, Any]:
     try:
         return tomli.loads(text)
-    except tomli.TOMLDecodeError as error:
+    except ValueError as error:  # Also for an integer of thousands of digits.
         raise InputError(f"{where} is not valid TOML: {error}") from error
     except RecursionError:
         raise InputError(f"{where} is nested too deeply") from None

@@ -32,7 +32,8 @@ def summary_lines(result: LockResult, pen: Pen) -> Iterator[str]:
         yield pen.line("Changed: ", ", ".join([*moves[:_MOST_MOVES], *more]), "bold")
     for finding in result.findings:
         if finding.severity == "note":
-            text = f"{packages_text(finding.packages)}: {finding.summary} [{finding.id}]"
+            where = packages_text(finding.packages) or ", ".join(map(str, finding.locations[:1]))
+            text = f"{where}: {finding.summary} [{finding.id}]"
             yield pen.line("note: ", text, "note")
         else:
             yield from finding_lines(finding, pen)
