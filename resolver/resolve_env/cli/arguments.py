@@ -72,6 +72,8 @@ def build_parser(only: str = "") -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, (text, add_arguments) in COMMANDS.items():
         command = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        if name == "lock":
+            command.usage = "resolve-env [lock] [options] [FILE ...]"
         if only in ("", name):
             add_arguments(command)
     return parser

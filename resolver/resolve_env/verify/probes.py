@@ -18,6 +18,7 @@ _ON_THE_CPU = (
     ("trainer_step", "a Trainer step", ("transformers", "torch")),
     ("lora_step", "a LoRA step", ("peft", "transformers", "torch")),
     ("local_dataset", "a local dataset", ("datasets",)),
+    ("gradio_page", "a gradio page", ("gradio",)),
 )
 
 

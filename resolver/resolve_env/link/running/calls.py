@@ -1,5 +1,6 @@
 """Calls: checking their keywords, and following them."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 
@@ -19,8 +20,11 @@ from resolve_env.link.running.values import (
 )
 
 _DEEPEST = 10
-# Behind a decorator with one of these in its name, a call may not reach the body as written.
-_DIVERTS = ("jit", "overload", "dispatch", "propert", "skip", "require", "only", "command", "task")
+# A decorator with such a name may keep a call from the body, or swallow its errors.
+_DIVERTS = re.compile(
+    "jit|overload|dispatch|propert|skip|require|only|command|task"
+    "|safe|noop|catch|suppress|ignore|silen|except|error|fallback"
+)
 
 
 class Calls(Library):
@@ -76,7 +80,7 @@ class Calls(Library):
         spread: bool,
     ) -> object:
         run, scope, signature = frame.run, function.scope, function.node.signature
-        diverted = any(word in name for name in function.decorators for word in _DIVERTS)
+        diverted = any(map(_DIVERTS.search, function.decorators))
         if diverted or function in run.calls or len(run.calls) > _DEEPEST or run.calls_left <= 0:
             return UNKNOWN
         if (body := self._body(function, deep=run.deep)) is None:
