@@ -1,5 +1,6 @@
 """The product as it is shipped."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -29,3 +30,10 @@ def test_audit_fix_mends_a_real_environment():
     assert run("audit", "venv").status == 1
     assert run("audit", "venv", "--fix", "--yes").status == 0
     subprocess.run([venv.python, "-c", "import diffusers"], check=True)
+
+
+def test_the_readmes_first_command_writes_a_lock(monkeypatch):
+    command = re.search(r"&& resolve-env (.*?) +#", (ROOT / "README.md").read_text())[1]
+    monkeypatch.chdir(ROOT)
+    result = run(*command.split())
+    assert (result.status, "\ntorch==" in result.out) == (0, True)

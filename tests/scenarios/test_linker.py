@@ -40,6 +40,14 @@ def __getattr__(name):
         raise AttributeError("removed")
     raise AttributeError(name)
 """
+CACHING = """
+    def __getattr__(name):
+        if name == "late":
+            globals()[name] = 1
+            return 1
+        raise AttributeError(name)
+"""
+LISTED = "NAMES = ['a', 'b']\nfor name in NAMES:\n globals()[name] = 1"
 GUARD = """
 import importlib.metadata, importlib.util
 def is_available(name):
@@ -76,6 +84,11 @@ BROKEN = {
         {"lib.py": "import typing\nif typing.TYPE_CHECKING:\n x = 1"},
     ),
     "lazy": ("from lib import Gone", LAZY_LIB),
+    "caching hook": (
+        "from lib import gone",
+        {"lib.py": f"if True:{CACHING}"},
+    ),
+    "listed globals": ("from lib import c", {"lib.py": LISTED}),
     "refusing hook": ("import lib\nlib.old", {"lib.py": HOOK}),
 }
 HEALTHY = {
@@ -100,6 +113,7 @@ HEALTHY = {
         "from lib import x",
         {"lib.py": "g = globals()\nexec(chr(120) + '=1', g)"},
     ),
+    "listed globals": ("from lib import b", {"lib.py": LISTED}),
     "global": ("from lib import x", {"lib.py": "def f():\n global x\n x = 1\nf()"}),
     "lazy": ("from lib import Model", LAZY_LIB),
     "made at run time": ("from lib import ModelFast", LAZY_LIB),

@@ -33,7 +33,7 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
         body = [*body, *_folder_import(tree)]
     return Summary(
         body,
-        dynamic=any(_draws_on(scope, foreign) for scope in writers),
+        dynamic=any(_draws_on(x, foreign) and not _spells_out(x, tree) for x in writers),
         redirects=bool(_REDIRECT.search(text)) or (".__path__" in text and _sets_path(tree)),
         alters_path="sys.path" in text or "addsitedir" in text,
         volatile=sorted(volatile),
@@ -52,7 +52,10 @@ def _sets_path(tree: ast.Module) -> bool:
 
 def _scopes(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in body:
-        yield from _scopes(node.body) if isinstance(node, ast.ClassDef) else (node,)
+        if isinstance(node, ast.If):
+            yield from _scopes([*node.body, *node.orelse])
+        else:
+            yield from _scopes(node.body) if isinstance(node, ast.ClassDef) else (node,)
 
 
 def _writes_namespace(scope: ast.stmt, aliases: set[str]) -> bool:
@@ -103,6 +106,29 @@ def _draws_on(scope: ast.stmt, foreign: set[str]) -> bool:
     return any(
         isinstance(x, builds) or _id(x) in foreign or _called(x) in ("exec", "import_module")
         for x in ast.walk(scope)
+    )
+
+
+def _spells_out(scope: ast.stmt, tree: ast.Module) -> bool:
+    """As in `for name in NAMES: globals()[name] = ...`, where NAMES is a list of strings."""
+    match scope:
+        case ast.For(ast.Name(key), over, [ast.Assign([ast.Subscript(_, ast.Name(index))])]):
+            uses = [x for x in ast.walk(tree) if _id(x) and _id(x) == _id(over)]
+            assigned = (x for x in tree.body if isinstance(x, ast.Assign) and x.targets[0] in uses)
+            lists = [x.value for x in assigned] or [over]
+            changed = any(
+                isinstance(x, ast.Attribute | ast.AugAssign)
+                and not {*ast.iter_child_nodes(x)}.isdisjoint(uses)
+                for x in ast.walk(tree)
+            )
+            return key == index and not changed and all(map(_is_written_out, lists))
+    return False
+
+
+def _is_written_out(node: ast.expr) -> bool:
+    is_list = isinstance(node, ast.List | ast.Tuple)
+    return is_list and all(
+        isinstance(x, ast.Constant | ast.Load) for x in ast.iter_child_nodes(node)
     )
 
 

@@ -127,7 +127,10 @@ class Evaluator(LazyModules):
         if holder == Standard("sys.modules") and isinstance(key, str):
             if key == frame.module.name:
                 frame.module.stand_in = value
-            elif not self.world.find(key):
+            # A bare object under a top-level name is there to block that import for a moment.
+            elif not self.world.find(key) and (
+                "." in key or frame.module.is_own or isinstance(value, Module)
+            ):
                 self.modules[key] = Module(key)
         elif holder == Standard("os.environ") and isinstance(key, str):
             self.set_variables |= {key}
