@@ -94,7 +94,9 @@ class SourceTree(Tree):
 
     def is_main(self, path: str) -> bool:
         """Whether this file is surely served by the requirements at hand."""
-        return self.named and path.count("/") == 2 and not self.is_aside(path)
+        at_the_top = self.named and path.count("/") == 2 and not self.is_aside(path)
+        # A notebook's kernel brings packages of its own.
+        return path in self.singled_out or (at_the_top and path.endswith(".py"))
 
     def uses(self) -> set[str]:
         """The uses whose signs are in the code."""
