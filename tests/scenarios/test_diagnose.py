@@ -85,7 +85,7 @@ def test_versions_confirm_or_rule_out_a_cause():
     text = (LOGS / "fsdp-step-interleaved-ranks.txt").read_text()
     confirmed = diagnose(f"- `transformers` version: 4.46.3\n{text}").json["findings"][0]
     assert confirmed["packages"] == {"transformers": "4.46.3"}
-    assert confirmed["fix"] == "python -m pip install 'transformers>=4.47.0'"
+    assert confirmed["fix"] == "python -m pip install 'transformers>=4.47'"
     Venv().put("transformers 4.50.0")
     for result in (diagnose(text, "--venv", "venv"), diagnose(f"transformers==4.50.0\n{text}")):
         assert {x["id"]: x["confidence"] for x in result.json["findings"]}[FSDP] == "low"

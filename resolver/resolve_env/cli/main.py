@@ -1,10 +1,12 @@
 """The entry point, and the one place where errors become exit statuses."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from resolve_env.cli import console
 from resolve_env.cli.arguments import parse
@@ -41,6 +43,14 @@ def main(words: Sequence[str] | None = None) -> int:
         # Python's own status for a crash is 1, which here would mean "findings".
         sys.excepthook(*sys.exc_info())
         return _fail(IncompleteError("this is a fault in resolve-env", "please report it"))
+
+
+def run() -> NoReturn:
+    """The program. Nearly all that it allocates lives until it ends, so little is collected."""
+    gc.set_threshold(200_000, 20, 20)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(error: ResolveEnvError) -> int:

@@ -125,8 +125,8 @@ def _walk(root: Path) -> Iterator[Path]:
 
 
 def _is_source(folder: Path) -> bool:
-    is_environment = os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
-    return not (folder.name.startswith(".") or folder.name in _NOT_SOURCE or is_environment)
+    marked = any(os.path.exists(folder / x) for x in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
+    return not (folder.name.startswith(".") or folder.name in _NOT_SOURCE or marked)
 
 
 def _git_ignored(root: Path) -> set[Path]:

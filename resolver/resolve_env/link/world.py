@@ -23,6 +23,12 @@ _REMOVED = {
     "ossaudiodev pipes sndhdr spwd sunau telnetlib uu xdrlib",
 }
 _ADDED = {(3, 9): "graphlib zoneinfo", (3, 11): "tomllib", (3, 14): "annotationlib compression"}
+_CHANGES = {
+    name: (version, table is _ADDED)
+    for table in (_REMOVED, _ADDED)
+    for version, names in table.items()
+    for name in names.split()
+}
 # Whether these exist depends on the system, on how Python was built, or on who made the venv.
 _SOMETIMES = {"curses", "dbm", "fcntl", "grp", "msvcrt", "nt", "pip", "posix", "pty", "pwd", "tty"}
 _SOMETIMES |= {"readline", "resource", "sitecustomize", "syslog", "termios", "test", "tkinter"}
@@ -73,10 +79,9 @@ class World:
     def in_standard_library(self, top: str) -> bool | None:
         if top in _SOMETIMES:
             return None
-        for table, after in ((_REMOVED, False), (_ADDED, True)):
-            for version, names in table.items():
-                if top in names.split():
-                    return after == (self.python >= version)
+        if top in _CHANGES:
+            version, added = _CHANGES[top]
+            return added == (self.python >= version)
         return (
             None if top.startswith("_") and top != "__future__" else top in sys.stdlib_module_names
         )
@@ -94,7 +99,7 @@ class World:
         path = module.replace(".", "/")
         forms = (f"/{path}/", f"/_{path}/", f"/{path}.")
         trees = (*path_makers, *self._with_pth)
-        return any(form in file for tree in trees for file in tree.files() for form in forms)
+        return any(form in tree.listing for tree in trees for form in forms)
 
     @cached_property
     def _with_pth(self) -> list[Tree]:

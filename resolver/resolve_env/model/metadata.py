@@ -16,7 +16,10 @@ UNKNOWN_VERSION = Version("0+unknown")
 """That of a source tree, where only a build would tell."""
 UNREADABLE = "dependencies are not known: only a build would tell, which --allow-build permits"
 REFUSED_BY_PIP = "its metadata is not valid, so pip 24.1 and newer refuse it; install with uv"
-_FOR_AN_EXTRA = re.compile(r";\s*extra\s*==\s*\S+$")
+# With an `or` outside brackets, the line could apply without that extra.
+_FOR_AN_EXTRA = re.compile(
+    r""";(?:(?:\([^()]*\)|[^()o]|o(?!r ))* and)?\s*extra\s*==\s*["']([\w.-]+)["']$"""
+)
 _USUAL = re.compile(
     r"[a-zA-Z0-9]([\w.-]*[a-zA-Z0-9])?(\[\w+\])?"
     r"(([<>]=?|[=!]=)\d+(\.\d+)*(,(?=[<>=!])|(?=;| ;|$)))*"
@@ -109,7 +112,8 @@ def requirements_of(
     demands = []
     for text in metadata.requires:
         # Most lines of a large project belong to extras; this spares parsing them.
-        if not extra and _FOR_AN_EXTRA.search(text):
+        named = _FOR_AN_EXTRA.search(text)
+        if (named and canonicalize_name(named[1]) != extra) or (extra and "extra" not in text):
             continue
         found = mended_requirement(text)
         if found is None or not applies(found.marker, environment, extra):

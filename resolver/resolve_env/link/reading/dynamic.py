@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from resolve_env.link.reading.code import FolderImport, Stmt, Summary
 
 _WORD = re.compile(r"""["']\.?([A-Za-z_]\w*)["']""")
-_GLOBAL = re.compile(r"\bglobal +([\w, ]+)")
-_NAMESPACE = re.compile(r"\b(?:globals|locals|vars)\(\)|\bexec\(|modules\[")
+_GLOBAL = re.compile(r"global +([\w, ]+)")
+_NAMESPACE = ("globals()", "locals()", "vars()", "exec(", "modules[")
 _REDIRECT = re.compile(
     r"(?<![.\w])__path__ *(?:\+?=[^=]|\.(?:app|ins|ext))|meta_path *(?:\+?=[^=]|\.(?:app|ins|ext))"
     r"|declare_namespace\(__name__"
 )
 _GETATTR = re.compile(r"\n([ \t]*)def __getattr__(?:.*\n+\1[ \t])+.*")
 _AFFIX = re.compile(r"""\.(?:starts|ends)with\(["']([A-Za-z]\w*)""")
-_PATCHED = re.compile(r"\bsetattr\(\s*(\w+)")
+_PATCHED = re.compile(r"setattr\(\s*(\w+)")
 _MODULE_SCOPE = ("globals", "locals", "vars")
 _LISTING = {"scandir", "listdir", "iter_modules"}
 _READS = {"get", "keys", "items", "values", "copy", "pop"}
@@ -25,26 +25,35 @@ _READS = {"get", "keys", "items", "values", "copy", "pop"}
 def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
     volatile = {name.strip() for names in _GLOBAL.findall(text) for name in names.split(",")}
     words, writers = set(_WORD.findall(text)), []
-    if _NAMESPACE.search(text):
-        aliases = {_alias(node, _MODULE_SCOPE) for node in tree.body}
-        writers = [scope for scope in _scopes(tree.body) if _writes_namespace(scope, aliases)]
+    if any(map(text.__contains__, _NAMESPACE)):
+        aliases = {_alias(node, _MODULE_SCOPE) for node in tree.body} - {""}
+        lines, signs = text.split("\n"), (*_NAMESPACE, *aliases)
+        for scope in _scopes(tree.body):
+            written = "".join(lines[scope.lineno - 1 : scope.end_lineno])
+            if any(map(written.__contains__, signs)) and _writes_namespace(scope, aliases):
+                writers.append(scope)
     foreign = set(_imported(tree)) if writers else set()
     if "import_module" in text and any(word in text for word in _LISTING):
         body = [*body, *_folder_import(tree)]
+    hooks = _GETATTR.finditer(text) if "def __getattr__" in text else ()
     return Summary(
         body,
         dynamic=any(_draws_on(x, foreign) and not _spells_out(x, tree) for x in writers),
-        redirects=bool(_REDIRECT.search(text)) or (".__path__" in text and _sets_path(tree)),
+        redirects=_redirects(tree, text),
         alters_path="sys.path" in text or "addsitedir" in text,
         volatile=sorted(volatile),
         possible=sorted({*words, *_defined(tree)}) if writers else [],
         patches=sorted(set(_PATCHED.findall(text))),
         words=sorted(words),
-        affixes=[x for found in _GETATTR.finditer(text) for x in _AFFIX.findall(found[0])],
+        affixes=[x for found in hooks for x in _AFFIX.findall(found[0])],
     )
 
 
-def _sets_path(tree: ast.Module) -> bool:
+def _redirects(tree: ast.Module, text: str) -> bool:
+    if ("_path" in text or "declare_" in text) and _REDIRECT.search(text):
+        return True
+    if ".__path__" not in text:
+        return False
     plain = (x for x in tree.body if not isinstance(x, ast.FunctionDef | ast.ClassDef))
     nodes = (x for statement in plain for x in ast.walk(statement))
     return any(isinstance(x, ast.Attribute) and x.attr == "__path__" for x in nodes)

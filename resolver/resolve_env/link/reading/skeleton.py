@@ -17,9 +17,8 @@ _HEADER_END = re.compile(r": *\n")
 _GUARD = re.compile(
     r"availab|getattr|version|exist|^_*(is|has|check|compare|import|try|require)(_|$)"
 )
-_ALTERS_MODULE = re.compile(
-    r"global|setattr\((?!self|cls)|sys\.(?:modules\[|meta_path|path\.)|__path__"
-)
+_ALTERS_MODULE = ("global", "sys.modules[", "sys.meta_path", "sys.path.", "__path__")
+_PATCHES = re.compile(r"setattr\((?!self|cls)")
 _LONGEST_GUARD = 3000
 
 
@@ -42,7 +41,9 @@ def _flattened(found: re.Match[str]) -> str:
 def _cut(found: re.Match[str]) -> str:
     block, indent, name = found[0], found[1], found[2]
     guard = len(indent) <= 4 and len(block) < _LONGEST_GUARD and _GUARD.search(name)
-    if (guard and "(self" not in block) or name == "__getattr__" or _ALTERS_MODULE.search(block):
+    if (guard and "(self" not in block) or name == "__getattr__":
+        return block
+    if any(map(block.__contains__, _ALTERS_MODULE)) or _PATCHES.search(block):
         return block
     start = round_open = square_open = 0
     for end in _HEADER_END.finditer(block):

@@ -158,7 +158,8 @@ class _Translator:
         )
 
     def _annotated(self, notes: list[ast.expr | None]) -> Iterator[Stmt]:
-        if self._annotations and (links := opaque(filter(None, notes))) is not OPAQUE:
+        compound = [x for x in notes if x and not isinstance(x, ast.Name | ast.Constant)]
+        if self._annotations and compound and (links := opaque(compound)) is not OPAQUE:
             yield Assign([], Op("annotation", [links]))
 
     def _handler(self, node: ast.ExceptHandler) -> list[Stmt]:

@@ -70,6 +70,11 @@ class Tree(ABC):
         return found
 
     @cached_property
+    def listing(self) -> str:
+        """Its files as one text, to search."""
+        return "\n".join(self.files())
+
+    @cached_property
     def top_level(self) -> list[str]:
         return sorted({path.partition("/")[0].partition(".")[0] for path in self.files()})
 
