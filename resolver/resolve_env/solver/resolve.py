@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import cache
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -92,16 +93,27 @@ def try_newer(
     # `>1.0` leaves out 1.0.post1, which is newer.
     above = SpecifierSet(f">={version.public},!={version}")
     newer = Demand(name, above, why=f"suppose that {name} were newer than {version}")
-    floors = (
-        Demand(other, SpecifierSet(f">={kept.public}"), why=f"{other} stays at {kept} or newer")
-        for other, kept in versions_of(solution).items()
-        if other != name and not at_any_cost
-    )
-    asked = replace(problem, demands=(newer, *problem.demands), preferred=versions_of(solution))
+    versions = versions_of(solution)
+    floors = (_floor(x, kept) for x, kept in versions.items() if x != name and not at_any_cost)
+    whole = replace(problem, demands=(newer, *problem.demands), preferred=versions, nearest={})
+    whole = whole.constrained(*floors)
+    # The package's own rules usually settle it, at a cost that does not grow with the lock.
+    rules = tuple(rule for rule in problem.rules if name in rule.packages)
+    near = {name}.union(*(rule.packages for rule in rules))
     try:
-        return solve(replace(asked, nearest={}).constrained(*floors))
+        solve(
+            replace(whole, demands=tuple(x for x in whole.demands if x.name in near), rules=rules)
+        )
+        return solve(whole)
     except ConflictError as error:
         return error.proof
+
+
+@cache
+def _floor(name: str, version: Version) -> Demand:
+    return Demand(
+        name, SpecifierSet(f">={version.public}"), why=f"{name} stays at {version} or newer"
+    )
 
 
 class _Explainer:
