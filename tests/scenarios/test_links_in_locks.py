@@ -67,6 +67,12 @@ def test_an_sdist_is_read_too(index, hub):
     assert (lock("app").status, pins()["hub"]) == (0, "0.5")
 
 
+def test_a_pure_package_can_be_held_at_a_release_that_has_only_an_sdist(index, hub):
+    index.add("app 1.0", "hub", files=NEEDS)
+    index.add_sdist("hub 0.5.1", {"PKG-INFO": "Name: hub\nVersion: 0.5.1", **HAS})
+    assert (lock("app").status, pins()["hub"]) == (0, "0.5.1")
+
+
 def test_a_repeated_lock_fetches_no_wheel_data(index, hub, server):
     index.add("app 1.0", "hub", files=NEEDS)
     lock("app")

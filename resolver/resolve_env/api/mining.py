@@ -39,7 +39,7 @@ def mine(packages: Sequence[str], given: Given, folder: Path, progress: Progress
     machine = find_machine(replace(options.described_target(), gpus=()), environment_of(options))
     with open_session(options, machine, sources, progress) as session:
         rules = list(options.rules_in_force())
-        for name in map(canonicalize_name, packages or core_packages()):
+        for name in map(canonicalize_name, packages or list(core_packages())):
             # One package's trees at a time are all that memory should hold.
             with open_links(options) as links:
                 for rule in _Miner(session, links, rules).mine(name):
@@ -78,7 +78,8 @@ class _Miner:
         with suppress(ConflictError):
             versions = versions_of(solve_softly(replace(problem, nearest=near)).solution)
             world = self._links.world(self._releases.trees(versions), session.matcher.target)
-            misses = self._links.misses(self._links.linker.link(world, {name}))
+            linked = self._links.linker.link(world, {name}, core_packages().get(name, ()))
+            misses = self._links.misses(linked)
             # The first broken link between two packages is the error that a user sees.
             first = {(x.importer, x.provider): x for x in reversed(misses) if x.provider}
             yield from filter(None, (self._rule(x, world, versions) for x in first.values()))

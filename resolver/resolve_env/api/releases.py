@@ -87,12 +87,13 @@ class Releases:
         return _short(next(later, project.versions[-1]))
 
     def usable(self, name: str) -> list[Version]:
-        """Newest first. A release with no wheel is a poor way out where others have one."""
+        """Newest first. A release that would have to be compiled is a poor way out."""
         project = self._catalog.project(name)
         files = {at: self._catalog.release(name, at).file for at in newest_first(project.finals)}
         kept = {at: file for at, file in files.items() if file and not file.yanked}
         wheels = [at for at, file in kept.items() if file.is_wheel]
-        return [project.versions[at] for at in wheels or kept]
+        compiled = any(not kept[at].filename.endswith("-any.whl") for at in wheels[:1])
+        return [project.versions[at] for at in (wheels if compiled else kept)]
 
     def day(self, name: str, version: Version) -> date | None:
         project = self._catalog.project(name)

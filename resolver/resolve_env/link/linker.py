@@ -4,7 +4,7 @@ import gc
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -50,13 +50,13 @@ class Linker:
         for tree in self._trees:
             tree.save()
 
-    def link(self, world: World, direct: Collection[str]) -> Linked:
-        """From importing each direct requirement, and from the project's code if it is there."""
-        key = f"{world.key} from {sorted(direct)}"
+    def link(self, world: World, direct: Collection[str], modules: Sequence[str] = ()) -> Linked:
+        """From importing each direct requirement and `modules`, and from the project's code."""
+        key = f"{world.key} from {sorted(direct)} {list(modules)}"
         kept = self._answers.get(key, Linked)
         if kept is None or kept.stamp != _stamp(kept.watched):
             with self._reading(world):
-                kept = self._link(world, direct)
+                kept = self._link(world, direct, modules)
             self._answers.put(key, kept)
         return kept
 
@@ -80,11 +80,11 @@ class Linker:
             self._answers.put(key, kept)
         return kept[0]
 
-    def _link(self, world: World, direct: Collection[str]) -> Linked:
+    def _link(self, world: World, direct: Collection[str], modules: Sequence[str]) -> Linked:
         from resolve_env.link.questions import follow
 
         trees = filter(None, map(world.by_name.get, direct))
-        roots = sorted(module for tree in trees for module in main_modules(tree))
+        roots = [*sorted(module for tree in trees for module in main_modules(tree)), *modules]
         for root in roots:
             self._guess(world, root)
         misses, reached, unreadable = follow(world, roots, partial(self._load, world))

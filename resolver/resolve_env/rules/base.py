@@ -73,8 +73,8 @@ def knowledge_date() -> str:
     return str(_about()["date"])
 
 
-def core_packages() -> list[str]:
-    return list(_about()["core"])
+def core_packages() -> dict[str, list[str]]:
+    return dict(_about()["core"])
 
 
 def usually_indirect() -> frozenset[str]:
