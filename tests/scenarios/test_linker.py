@@ -167,6 +167,12 @@ def test_what_cannot_be_read_is_unknown(files):
     assert judged("from lib import x", files)[1].json["findings"] == []
 
 
+def test_names_that_an_extension_adds_are_unknown():
+    files = {"lib.py": "__all__ = ['Tensor']", "torch/__init__.py": "", "torch/sparse.py": ""}
+    source = "from lib import Tensor\nfrom torch.sparse import HalfTensor"
+    assert judged(source, files)[1].json["findings"] == []
+
+
 def test_an_edit_to_an_installed_file_is_seen():
     assert judged("from lib import gone", LIB)[1].status == 1
     Venv().site.joinpath("lib/__init__.py").write_text("gone = 1")

@@ -83,7 +83,16 @@ def usually_indirect() -> frozenset[str]:
 
 @cache
 def module_providers() -> dict[str, list[str]]:
-    return dict(read_toml(KNOWLEDGE / "modules.toml")["provided-by"])
+    return dict(_modules()["provided-by"])
+
+
+def is_filled_by_an_extension(module: str) -> bool:
+    return module in _modules()["filled-by-extensions"]
+
+
+@cache
+def _modules() -> dict[str, Any]:
+    return read_toml(KNOWLEDGE / "modules.toml")
 
 
 def providers(module: str, inner: str = "") -> set[str]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import msgspec
 
 # Part of every cache key. Raise it when summaries or the answers drawn from them change.
-REVISION = 1
+REVISION = 2
 
 
 class Node(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, tag=True):

@@ -10,6 +10,7 @@ from resolve_env.link.reading.tree import Tree
 from resolve_env.link.running.state import Frame, Run, UndecidedError
 from resolve_env.link.running.values import ABSENT, UNKNOWN, Deferred, Module, Standard
 from resolve_env.link.world import World
+from resolve_env.rules.base import is_filled_by_an_extension
 
 
 class Modules(ABC):
@@ -74,6 +75,9 @@ class Modules(ABC):
             found = found if made is None else made
         if found is ABSENT and (name.startswith("__") or self._may_be_submodule(module, name)):
             return UNKNOWN
+        # What a module lists in `__all__` and does not bind, an extension may put there.
+        if found is ABSENT and isinstance(listed := module.names.get("__all__"), tuple):
+            return UNKNOWN if name in listed and "__getattr__" not in module.names else ABSENT
         is_version = name == "__version__" and "." not in module.name and name in module.names
         return module.tree.version if is_version and module.tree else found
 
@@ -166,6 +170,7 @@ class Modules(ABC):
         if path.endswith((".py", ".ipynb")) and len(found) == 1:
             module.summary = summary = self._load(tree, name, path)
             module.open = summary.dynamic or name.rpartition(".")[2] in summary.patches
+            module.open |= is_filled_by_an_extension(name)
             module.volatile, module.possible = map(frozenset, (summary.volatile, summary.possible))
             module.redirects = summary.redirects
             if summary.alters_path:
