@@ -14,7 +14,7 @@ from resolve_env.index.client import BUILT_WITH_TORCH
 from resolve_env.model.demand import Sources
 from resolve_env.model.errors import InputError
 from resolve_env.model.url import TORCH_INDEX, Url
-from resolve_env.rules.builds import driver_floor, known_variants, tabled_build
+from resolve_env.rules.builds import driver_floor, is_below, known_variants, tabled_build
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.resolve import solve_softly
 
@@ -137,10 +137,6 @@ def _candidates(job: Job) -> list[str]:
     def loads(variant: str) -> bool:
         build = tabled_build(Version("0"), target.platform, variant)
         floor = driver_floor(build.cuda, target.platform) if build and build.cuda else None
-        return bool(
-            floor
-            and target.driver
-            and target.driver.release >= floor.release[: len(target.driver.release)]
-        )
+        return bool(floor and target.driver and not is_below(target.driver, floor))
 
     return list(filter(loads, known_variants()))

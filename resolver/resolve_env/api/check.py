@@ -87,8 +87,7 @@ def _check_file(path: Path, given: Given) -> CheckedFile:
     options.ignored_inline = dict.fromkeys(record.ignored if record else (), "")
     target = options.described_target(as_locked=True)
     target = replace(target, python=target.python or next((x.python for x in variants), None))
-    if target.nvidia_gpus and not target.platform:
-        target = replace(target, platform=Platform.parse("linux"))
+    target = target.with_likely_platform()
     file = CheckedFile(path, options, target, _rules(options), lock, variants)
     file.unchecked += (*unchecked, *ignored_gaps(options.ignored()))
     for inputs in variants:

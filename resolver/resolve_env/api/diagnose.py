@@ -13,7 +13,7 @@ from resolve_env.model.errors import InputError
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
-from resolve_env.model.target import Platform, Target
+from resolve_env.model.target import Target
 from resolve_env.model.text import count
 from resolve_env.rules import diagnosis
 from resolve_env.rules.base import knowledge_date
@@ -45,8 +45,7 @@ def explain(
         python=environment.python if environment else log.python or target.python,
         platform=environment.platform if environment else target.platform,
     )
-    if target.nvidia_gpus and not target.platform:
-        target = replace(target, platform=Platform.parse("linux"))
+    target = target.with_likely_platform()
     matcher = Matcher(target)
     findings = diagnosis.diagnose(log, rules, matcher, packages)[:_MOST_ANSWERS]
     checked = [f"the log against the symptoms of {count(len(rules), 'rule')}"]

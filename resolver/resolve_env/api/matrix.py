@@ -14,7 +14,6 @@ from resolve_env.model.demand import Sources
 from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.results import Grid
 from resolve_env.model.rule import Rule
-from resolve_env.model.target import Platform
 from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
 from resolve_env.solver.project import newest_first
 
@@ -24,8 +23,7 @@ def matrix(first: str, second: str, given: Given, progress: Progress) -> Grid:
     if names[0] == names[1]:
         raise InputError("name two different packages")
     target, in_force = options.described_target(), options.rules_in_force()
-    if target.nvidia_gpus and not target.platform:
-        target = replace(target, platform=Platform.parse("linux"))
+    target = target.with_likely_platform()
     shapes = ((x, tuple(w for w in x.when if w.packages.keys() >= {*names})) for x in in_force)
     rules, matcher = [replace(rule, when=when) for rule, when in shapes if when], Matcher(target)
     add_source_options(options, sources := Sources())

@@ -118,11 +118,7 @@ class Releases:
         project = self._catalog.project(name)
         if (at := project.position(version)) is None:
             return None
-        # Another platform's wheel shows the same Python code as a build of the sdist would.
-        file = self._catalog.release(name, at).file
-        wheels = [x for x in project.files(at) if x.is_wheel]
-        if wheels and not (file and file.is_wheel):
-            file = min(wheels, key=lambda x: "linux" not in x.filename)
+        file = self._catalog.file_to_read(name, at)
         index, workers = self._catalog.index, self._linker.workers
         return published_tree(name, str(version), file, index, workers) if file else None
 

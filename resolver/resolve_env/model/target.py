@@ -1,7 +1,7 @@
 """The machine that a lock is for. None always means "not known", never "not there"."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
@@ -90,6 +90,11 @@ class Target:
     @property
     def nvidia_gpus(self) -> tuple[Gpu, ...]:
         return tuple(gpu for gpu in self.gpus or () if gpu.vendor == "nvidia")
+
+    def with_likely_platform(self) -> "Target":
+        """An NVIDIA GPU with no platform means x86_64 Linux."""
+        unsaid = self.nvidia_gpus and not self.platform
+        return replace(self, platform=Platform.parse("linux")) if unsaid else self
 
     def as_settings(self, *, patch: bool = False) -> dict[str, str | list[str]]:
         """What is known, under the names of the flags that would describe it again."""

@@ -72,6 +72,11 @@ def driver_floor(cuda: Version, platform: Platform | None) -> Version | None:
     return Version(floor[system]) if floor else None
 
 
+def is_below(driver: Version, floor: Version) -> bool:
+    """A bare branch, such as 525, stands for its current release."""
+    return driver.release < floor.release[: len(driver.release)]
+
+
 def newest_floor() -> Version:
     """A CUDA version past the table needs at least the driver that the newest one in it does."""
     return max(Version(floor["linux"]) for floor in _facts().floors.values())

@@ -16,7 +16,7 @@ from resolve_env.model.finding import Unchecked
 from resolve_env.model.metadata import UNKNOWN_VERSION
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Target, driver_text
-from resolve_env.rules.builds import BuildOf, driver_floor, newest_floor, tabled_build
+from resolve_env.rules.builds import BuildOf, driver_floor, is_below, newest_floor, tabled_build
 
 
 class Verdict(Enum):
@@ -168,8 +168,7 @@ class Matcher:
         if floor is None and (cuda.major < 11 or driver >= newest_floor()):
             return _unknown("Driver rules", f"the oldest driver for CUDA {cuda} is not known")
         floor = floor or newest_floor()
-        # A bare branch, such as 525, stands for its current release.
-        too_old = driver.release < floor.release[: len(driver.release)]
+        too_old = is_below(driver, floor)
         needs = f"{torch} needs driver {driver_text(floor)} or newer"
         return _holds(too_old, f"{needs}; the target has {driver_text(driver)}.")
 

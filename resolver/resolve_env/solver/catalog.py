@@ -63,13 +63,17 @@ class Catalog:
         allowed = self.sources.allows(name, wheel=file.is_wheel) or self.index.is_offered(name)
         return fits and allowed and self._runs_here(file.requires_python)
 
-    def metadata(self, name: str, at: int) -> Metadata:
+    def file_to_read(self, name: str, at: int) -> File | None:
+        """Another platform's wheel tells what a build would, for a fraction of the download."""
         file = self.release(name, at).file
+        if file and file.is_wheel:
+            return file
+        wheels = (x for x in self.project(name).files(at) if x.is_wheel)
+        return min(wheels, key=lambda x: "linux" not in x.filename, default=file)
+
+    def metadata(self, name: str, at: int) -> Metadata:
+        file = self.file_to_read(name, at)
         assert file
-        if not file.is_wheel:
-            # Another platform's wheel tells what a build would, for a fraction of the download.
-            wheels = (x for x in self.project(name).files(at) if x.is_wheel)
-            file = min(wheels, key=lambda x: "linux" not in x.filename, default=file)
         return self.index.metadata(file)
 
     def metadata_problem(self, name: str, at: int) -> str:
