@@ -16,7 +16,7 @@ def metadata_text(name, version, requires=(), python="", extras=(), spec="2.2"):
     return "\n".join([*lines, *(f"Requires-Dist: {text}" for text in requires), ""])
 
 
-def wheel_bytes(name, version, metadata, files, tag="py3-none-any"):
+def wheel_bytes(name, version, metadata, files, tag="py3-none-any", method=zipfile.ZIP_DEFLATED):
     info = f"{name.replace('-', '_')}-{version}.dist-info"
     members = {
         **files,
@@ -26,7 +26,7 @@ def wheel_bytes(name, version, metadata, files, tag="py3-none-any"):
     members[f"{info}/RECORD"] = "".join(f"{x},,\n" for x in (*members, f"{info}/RECORD"))
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as wheel:
         for path, content in members.items():
-            wheel.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
+            wheel.writestr(zipfile.ZipInfo(path), content, method)
     return buffer.getvalue()
 
 

@@ -1,0 +1,1 @@
+"""What each release wrote and accepted, kept so that today's code can be held to it."""
