@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from resolve_env.api import targets
+from resolve_env.config import target
 from resolve_env.index import transport
 from resolve_env.machine.gpus import Detection
 from support.index import FolderIndex
@@ -18,7 +18,7 @@ def _scratch_project(request, tmp_path, monkeypatch):
     project = tmp_path / "project"
     (project / ".git").mkdir(parents=True)
     monkeypatch.chdir(project)
-    monkeypatch.setattr(targets, "detect_gpus", lambda: Detection(()))
+    monkeypatch.setattr(target, "detect_gpus", lambda: Detection(()))
     if request.node.get_closest_marker("live"):
         return
     for name in list(os.environ):

@@ -15,11 +15,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from resolve_env.lockfile.existing import read_lock
-from resolve_env.model.errors import IncompleteError
 from resolve_env.model.target import Target
-from resolve_env.verify.probes import trials
-from resolve_env.verify.process import SKIPPED, run_probe
-from resolve_env.verify.scratch import find_python, install, scratch_environment
+from resolve_env.sandbox.probes import trials
+from resolve_env.sandbox.process import SKIPPED, run_probe
+from resolve_env.sandbox.scratch import find_python, install, scratch_environment
+from resolve_env.system.errors import IncompleteError
 
 # Beyond its imports, a project gets the probes of what it uses.
 SIGNS = {

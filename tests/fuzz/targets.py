@@ -13,30 +13,30 @@ import msgspec
 import seeds
 from packaging.version import Version
 
+from resolve_env.diagnosis.log import read_log
+from resolve_env.diagnosis.rank import Log, diagnose
 from resolve_env.index.listing import make_listing
 from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Reply, Transport
 from resolve_env.inputs.conda import is_conda_file, read_conda
-from resolve_env.inputs.log import read_log
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
-from resolve_env.link.reading.summarise import summarise
+from resolve_env.link.summary.summarise import summarise
 from resolve_env.lockfile.existing import read_lock
 from resolve_env.lockfile.record import inline, record_table
 from resolve_env.lockfile.requirements_format import source_lines
 from resolve_env.machine.targets import read_target
 from resolve_env.model.demand import Inputs
-from resolve_env.model.errors import ResolveEnvError
-from resolve_env.model.files import KNOWLEDGE
 from resolve_env.model.markers import applies, marker_environment
 from resolve_env.model.rule import Rule
-from resolve_env.model.table import Table
 from resolve_env.model.target import Platform
 from resolve_env.model.target import Target as Machine
-from resolve_env.rules.diagnosis import Log, diagnose
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.parse import read_rule
+from resolve_env.system.errors import ResolveEnvError
+from resolve_env.system.files import KNOWLEDGE
+from resolve_env.system.table import Table
 
 _ENVIRONMENT = marker_environment(Version("3.11"), Platform.parse("linux"))
 _RULES = [

@@ -15,8 +15,8 @@ import pytest
 from resolve_env.index import download, remote_zip, sdist, transport
 from resolve_env.index.remote_zip import RemoteZip
 from resolve_env.index.transport import Connection, Transport
-from resolve_env.model import files
 from resolve_env.solver import pubgrub
+from resolve_env.system import files
 from support.index import metadata_text
 from support.project import TARGET, lock, pins, run, write
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from resolve_env.inputs import log
+from resolve_env.diagnosis import log
 from support.project import Venv, run
 
 LOGS = Path(__file__).parents[1] / "logs"

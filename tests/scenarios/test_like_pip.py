@@ -17,10 +17,10 @@ from pip._internal.req.req_file import parse_requirements
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.lockfile.existing import read_lock
 from resolve_env.model.demand import Inputs
-from resolve_env.model.errors import InputError
 from resolve_env.model.markers import marker_environment
 from resolve_env.model.target import Platform
 from resolve_env.model.url import expand_variables
+from resolve_env.system.errors import InputError
 from support.project import lock, pins, run, write
 
 NAMES = ("a", "A_b", "zope.Interface", "x-1", "${NAME}")

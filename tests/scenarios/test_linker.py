@@ -180,5 +180,5 @@ def test_an_edit_to_an_installed_file_is_seen():
 
 
 def test_workers_give_the_same_answer(monkeypatch):
-    monkeypatch.setattr("resolve_env.link.reading.workers._WORTH_A_PROCESS", 0)
+    monkeypatch.setattr("resolve_env.link.summary.workers._WORTH_A_PROCESS", 0)
     assert judged("from lib import gone", LIB)[1].ids == ["link-app-lib-gone"]

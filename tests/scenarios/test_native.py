@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
+from resolve_env.audits import binaries, torch_abi
+from resolve_env.audits.extensions import native_findings
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import inspect
 from resolve_env.model.target import Platform
-from resolve_env.native import binaries, torch_abi
-from resolve_env.native.extensions import native_findings
 from support.elf import shared_object
 from support.project import Venv
 

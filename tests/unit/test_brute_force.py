@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from resolve_env.index.listing import File, make_listing
 from resolve_env.index.transport import Connection, Transport
+from resolve_env.metadata.core import Metadata
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.demand import Demand, Sources
-from resolve_env.model.metadata import Metadata
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Platform, Target
 from resolve_env.rules.matcher import Matcher

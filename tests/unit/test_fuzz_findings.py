@@ -11,19 +11,19 @@ import msgspec
 import pytest
 from packaging.version import Version
 
+from resolve_env.diagnosis.log import read_log
+from resolve_env.diagnosis.rank import Log
 from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Connection, Reply, Transport
-from resolve_env.inputs.log import read_log
 from resolve_env.inputs.project import read_inputs
 from resolve_env.inputs.pyproject import Selection
-from resolve_env.link.reading.code import UNREADABLE
-from resolve_env.link.reading.summarise import summarise
+from resolve_env.link.summary.code import UNREADABLE
+from resolve_env.link.summary.summarise import summarise
 from resolve_env.lockfile.existing import read_lock
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.errors import InputError
-from resolve_env.rules.diagnosis import Log
 from resolve_env.rules.parse import read_rule
+from resolve_env.system.errors import InputError
 
 MANY = 100_000
 DIGITS = "9" * 5000

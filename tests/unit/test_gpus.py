@@ -7,7 +7,7 @@ import pytest
 
 from resolve_env.machine import gpus
 from resolve_env.machine.gpu_names import parse_gpu
-from resolve_env.model.errors import InputError
+from resolve_env.system.errors import InputError
 from support.project import write
 
 pytestmark = pytest.mark.skipif(os.uname().sysname != "Linux", reason="fakes Linux's tools")

@@ -4,7 +4,7 @@ import pytest
 
 from resolve_env.inputs.project import read_inputs
 from resolve_env.inputs.pyproject import Selection
-from resolve_env.model.errors import InputError
+from resolve_env.system.errors import InputError
 from support.project import write
 
 PYPROJECT = """

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from resolve_env.model.errors import InputError, did_you_mean
 from resolve_env.model.url import redact
+from resolve_env.system.errors import InputError, did_you_mean
 
 _EPILOG = """\
 With no command, resolve-env locks the project in the current folder.

@@ -4,9 +4,9 @@ import sys
 from functools import partial
 from typing import Any
 
-from resolve_env.api.audit import Audited, inspect, report_of
-from resolve_env.api.options import Options
 from resolve_env.cli import console, reporting
+from resolve_env.commands.audit import Audited, inspect, report_of
+from resolve_env.config.load import Options
 from resolve_env.model.results import NoSolutionError, Report
 
 
@@ -21,7 +21,7 @@ def run(given: dict[str, Any]) -> int:
 
 
 def _fix(audited: Audited, report: Report, *, ask: bool) -> bool:
-    from resolve_env.api.audit_fix import apply_fix, plan_fix, save_undo
+    from resolve_env.commands.audit_fix import apply_fix, plan_fix, save_undo
     from resolve_env.report.locking import no_solution_lines
 
     try:

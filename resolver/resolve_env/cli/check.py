@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from resolve_env.api.check import check_files, report_of
 from resolve_env.cli import console, reporting
+from resolve_env.commands.check import check_files, report_of
 
 
 def run(given: dict[str, Any]) -> int:
     files = check_files(given)
     if given.get("fix"):
-        from resolve_env.api.check_fix import fix_file
+        from resolve_env.commands.check_fix import fix_file
 
         for path in (file.path for file in files):
             # An earlier file's fix may have changed one that this includes.

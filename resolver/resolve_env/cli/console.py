@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from threading import Lock
 from typing import Any, TextIO
 
-from resolve_env.model.text import one_line
 from resolve_env.report.style import Pen
+from resolve_env.system.text import one_line
 
 
 def pen_for(stream: TextIO) -> Pen:

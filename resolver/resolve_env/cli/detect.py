@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from resolve_env.api.options import Options
-from resolve_env.api.targets import Machine, detect, save
 from resolve_env.cli import console
+from resolve_env.config.load import Options
+from resolve_env.config.target import Machine, detect, save
 from resolve_env.model.target import driver_text
 from resolve_env.report.findings import SCHEMA
 from resolve_env.report.style import Pen

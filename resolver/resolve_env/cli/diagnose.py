@@ -4,10 +4,10 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from resolve_env.api.diagnose import diagnose
-from resolve_env.api.options import Options
 from resolve_env.cli import console, reporting
-from resolve_env.model.errors import InputError
+from resolve_env.commands.diagnose import diagnose
+from resolve_env.config.load import Options
+from resolve_env.system.errors import InputError
 
 _VERDICTS = {
     "high": "The first answer is very likely the cause.",

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from resolve_env.api.job import recorded_locks
-from resolve_env.api.lock import lock, refresh
-from resolve_env.api.options import Options
-from resolve_env.api.session import Progress
 from resolve_env.cli import console
 from resolve_env.cli.arguments import COMMANDS
-from resolve_env.model.errors import InputError, did_you_mean
+from resolve_env.commands.lock import lock, refresh
+from resolve_env.config.load import Options
 from resolve_env.model.results import LockResult, NoSolutionError
+from resolve_env.planner.request import recorded_locks
+from resolve_env.planner.session import Progress
 from resolve_env.report import locking
 from resolve_env.report.findings import finding_lines
+from resolve_env.system.errors import InputError, did_you_mean
 
 
 def run(given: dict[str, Any]) -> int:

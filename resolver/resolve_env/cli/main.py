@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from resolve_env.cli import console
 from resolve_env.cli.arguments import parse
-from resolve_env.model.errors import IncompleteError, InputError, ResolveEnvError
+from resolve_env.system.errors import IncompleteError, InputError, ResolveEnvError
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
 

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from resolve_env.api.options import Options
 from resolve_env.cli import console
+from resolve_env.config.load import Options
 from resolve_env.model.results import Report
 from resolve_env.report import formats
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from resolve_env.api.options import Options
 from resolve_env.authoring.lint import lint
 from resolve_env.cli import console
-from resolve_env.model.files import shown
+from resolve_env.config.load import Options
 from resolve_env.model.results import NoSolutionError
-from resolve_env.model.text import count, one_line
 from resolve_env.report import rules as render
 from resolve_env.report.findings import SCHEMA
+from resolve_env.system.files import shown
+from resolve_env.system.text import count, one_line
 
 
 def run(given: dict[str, Any]) -> int:
@@ -47,7 +47,7 @@ def _show(given: dict[str, Any], options: Options) -> int:
 
 
 def _matrix(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.api.matrix import matrix
+    from resolve_env.authoring.matrix import matrix
 
     with console.progress() as progress:
         grid = matrix(given["first"], given["second"], given, progress)
@@ -56,7 +56,7 @@ def _matrix(given: dict[str, Any], options: Options) -> int:
 
 
 def _export(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.api.export import export
+    from resolve_env.commands.export import export
     from resolve_env.report.locking import no_solution_lines
 
     try:
@@ -75,7 +75,7 @@ def _export(given: dict[str, Any], options: Options) -> int:
 
 
 def _new(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.authoring.writing import scaffold
+    from resolve_env.authoring.new import scaffold
 
     folder = _folder(given, options)
     print(one_line(shown(scaffold(given["id"], given.get("packages", ()), folder))))
@@ -84,7 +84,7 @@ def _new(given: dict[str, Any], options: Options) -> int:
 
 
 def _mine(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.api.mining import mine
+    from resolve_env.authoring.mine import mine
 
     found = 0
     for path in mine(given.get("packages", ()), given, _folder(given, options), lambda what: None):
@@ -99,7 +99,7 @@ def _folder(given: dict[str, Any], options: Options) -> Path:
 
 
 def _probe(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.api.probing import probe_rules
+    from resolve_env.authoring.probe import probe_rules
 
     outcomes: Counter[str] = Counter()
     for probed in probe_rules(given.get("ids", ()), given, lambda what: None):

@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from resolve_env.api.sync import sync
 from resolve_env.cli import console
-from resolve_env.model.files import shown
+from resolve_env.commands.sync import sync
+from resolve_env.system.files import shown
 
 
 def run(given: dict[str, Any]) -> int:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from resolve_env.api.options import Options
-from resolve_env.api.verify import verify
 from resolve_env.cli import console, reporting
-from resolve_env.model.text import count
+from resolve_env.commands.verify import verify
+from resolve_env.config.load import Options
+from resolve_env.system.text import count
 
 
 def run(given: dict[str, Any]) -> int:

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from resolve_env.api.options import Options
-from resolve_env.api.why import why
 from resolve_env.cli import console
+from resolve_env.commands.why import why
+from resolve_env.config.load import Options
 from resolve_env.report.findings import SCHEMA
 from resolve_env.report.locking import explanation_lines
 

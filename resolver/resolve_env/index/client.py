@@ -14,13 +14,13 @@ from msgspec import msgpack, structs
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import CONNECTIONS, Connection, Transport, local_path
-from resolve_env.index.workers import Background, Once
-from resolve_env.model.build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
-from resolve_env.model.cache import Cache
+from resolve_env.metadata.core import UNREADABLE, Metadata, wheel_metadata
 from resolve_env.model.demand import Sources
-from resolve_env.model.errors import InputError
-from resolve_env.model.metadata import UNREADABLE, Metadata, wheel_metadata
+from resolve_env.model.torch_build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
 from resolve_env.model.url import Url
+from resolve_env.system.cache import Cache
+from resolve_env.system.errors import InputError
+from resolve_env.system.threads import Background, Once
 
 T = TypeVar("T")
 LISTING_SECONDS = 600

@@ -10,8 +10,8 @@ from functools import cache
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from resolve_env.model.errors import InputError
 from resolve_env.model.url import Url
+from resolve_env.system.errors import InputError
 
 _KEYRING_SECONDS = 60
 

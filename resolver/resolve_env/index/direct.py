@@ -17,13 +17,13 @@ from resolve_env.index.git import COMMIT, fetch_commit
 from resolve_env.index.listing import File
 from resolve_env.index.sdist import SOURCE_FILES, archive_files, tree_metadata, unpacked
 from resolve_env.index.transport import local_path
-from resolve_env.model.cache import Cache
+from resolve_env.metadata.core import UNKNOWN_VERSION, UNREADABLE, Metadata, requirements_of
 from resolve_env.model.demand import Demand
-from resolve_env.model.errors import InputError
-from resolve_env.model.files import read_bytes, shown
 from resolve_env.model.lock import Direct
-from resolve_env.model.metadata import UNKNOWN_VERSION, UNREADABLE, Metadata, requirements_of
 from resolve_env.model.url import Url, expand_variables
+from resolve_env.system.cache import Cache
+from resolve_env.system.errors import InputError
+from resolve_env.system.files import read_bytes, shown
 
 Build = Callable[[Path], Metadata]
 _GIT = re.compile(r"git\+(\w+://[^/]*(?:/[^@]*)?)(?:@(.+))?")

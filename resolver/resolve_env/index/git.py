@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 
 from resolve_env.index.transport import Transport
-from resolve_env.model.errors import IncompleteError, InputError
 from resolve_env.model.url import Url, expand_variables
+from resolve_env.system.errors import IncompleteError, InputError
 
 COMMIT = re.compile(r"[0-9a-f]{40}")
 _SECONDS = 900

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from resolve_env.index.workers import Once
-from resolve_env.model.errors import IncompleteError, InputError
 from resolve_env.model.url import Url, mask, redact, unmask
+from resolve_env.system.errors import IncompleteError, InputError
+from resolve_env.system.threads import Once
 
 if TYPE_CHECKING:
     import urllib3

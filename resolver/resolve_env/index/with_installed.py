@@ -5,7 +5,7 @@ from typing import Any
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File, Listing, make_listing
-from resolve_env.model.metadata import Metadata
+from resolve_env.metadata.core import Metadata
 
 _INSTALLED = "installed:"
 

@@ -12,9 +12,9 @@ from packaging.version import Version
 from resolve_env.inputs.demands import MAX_REQUIREMENT_LENGTH, note_ignores, odd_character
 from resolve_env.inputs.requirements import Line, logical_lines, physical_lines, read_lines
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import read_text, shown
 from resolve_env.model.url import redact
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import read_text, shown
 
 _SPEC = re.compile(
     r"(?:\S*::)?(?P<name>\w[\w.-]*)(?P<rest>(?: ?[=<>!~]| [\d*(])[\w .*+!<>=~,|()-]*)?"

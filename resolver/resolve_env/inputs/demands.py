@@ -14,10 +14,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.errors import InputError
 from resolve_env.model.markers import marker_environment
 from resolve_env.model.target import Platform
 from resolve_env.model.url import Url, expand_variables, redact
+from resolve_env.system.errors import InputError
 
 MAX_REQUIREMENT_LENGTH = 4096
 _DEEPEST_BRACKET = 50

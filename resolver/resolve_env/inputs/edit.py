@@ -5,7 +5,7 @@ import json
 import re
 
 from resolve_env.model.demand import Demand
-from resolve_env.model.files import read_bytes, replace_file
+from resolve_env.system.files import read_bytes, replace_file
 
 _PART = r"(?:===?|~=|!=|<=?|>=?|=)[ \t]*[\w.*+!-]+"
 _SPECIFIER = rf"{_PART}(?:[ \t]*,[ \t]*{_PART})*"

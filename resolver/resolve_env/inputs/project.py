@@ -7,10 +7,10 @@ from pathlib import Path
 from resolve_env.inputs.conda import is_conda_file, read_conda
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
+from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Inputs
-from resolve_env.model.errors import InputError
-from resolve_env.model.files import decode, read_text
-from resolve_env.model.metadata import Metadata
+from resolve_env.system.errors import InputError
+from resolve_env.system.files import decode, read_text
 
 SETUP_FILES = ("setup.py", "setup.cfg")
 

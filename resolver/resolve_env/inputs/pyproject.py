@@ -15,9 +15,9 @@ from packaging.utils import canonicalize_name
 from resolve_env.inputs.demands import note_ignores, odd_character, parse_demand
 from resolve_env.inputs.requirements import MAX_INCLUDE_DEPTH, read_requirements
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import parse_toml, read_text, shown
-from resolve_env.model.table import Table
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import parse_toml, read_text, shown
+from resolve_env.system.table import Table
 
 _LONGEST_MARKER = 1000
 _MOST_CONDITIONS = 50

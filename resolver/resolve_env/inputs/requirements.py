@@ -16,9 +16,9 @@ from resolve_env.inputs.demands import (
     parse_url,
 )
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import read_text, shown
 from resolve_env.model.url import Url, expand_variables, redact
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import read_text, shown
 
 MAX_INCLUDE_DEPTH = 50
 _COMMENT = re.compile(r"(?:^|\s)#")

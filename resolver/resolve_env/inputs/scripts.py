@@ -10,12 +10,12 @@ from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.demands import note_ignores, parse_demand
 from resolve_env.inputs.pyproject import Selection
-from resolve_env.model.declared import DECLARING_FILES, declared_metadata
+from resolve_env.metadata.core import UNREADABLE, Metadata
+from resolve_env.metadata.declared import DECLARING_FILES, declared_metadata
 from resolve_env.model.demand import Inputs, Origin
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import parse_toml, read_bytes, read_text, shown
-from resolve_env.model.metadata import UNREADABLE, Metadata
-from resolve_env.model.table import Table
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import parse_toml, read_bytes, read_text, shown
+from resolve_env.system.table import Table
 
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from resolve_env.link.distributions.source import SourceTree
+from resolve_env.link.interpreter.calls import blocks
+from resolve_env.link.interpreter.interpreter import Interpreter
+from resolve_env.link.interpreter.state import Frame, Run
+from resolve_env.link.interpreter.values import Class, Function, Instance, Module
 from resolve_env.link.miss import PROJECT, Miss
-from resolve_env.link.reading import code
-from resolve_env.link.running.calls import blocks
-from resolve_env.link.running.interpreter import Interpreter
-from resolve_env.link.running.state import Frame, Run
-from resolve_env.link.running.values import Class, Function, Instance, Module
-from resolve_env.link.source import SourceTree
+from resolve_env.link.summary import code
 
 
 def run_project(interpreter: Interpreter, source: SourceTree) -> tuple[list[Miss], tuple[str, ...]]:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.miss import PROJECT, Miss
-from resolve_env.link.source import SourceTree
 from resolve_env.link.world import World
 from resolve_env.model.demand import Origin
-from resolve_env.model.files import shown
 from resolve_env.model.finding import LINK_PREFIX, Finding
 from resolve_env.model.rule import Severity
 from resolve_env.rules.base import module_providers
+from resolve_env.system.files import shown
 
 _MOST_NAMES = 4
 

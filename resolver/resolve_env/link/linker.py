@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from resolve_env.index.workers import Background
+from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.miss import Miss
-from resolve_env.link.reading import code
-from resolve_env.link.reading.tree import Tree
-from resolve_env.link.reading.workers import Workers
+from resolve_env.link.summary import code
+from resolve_env.link.summary.workers import Workers
 from resolve_env.link.world import World
-from resolve_env.model.cache import Cache
 from resolve_env.rules.base import module_providers
+from resolve_env.system.cache import Cache
+from resolve_env.system.threads import Background
 
 _THREADS = 8
 # Each module on a chain of imports takes about ten of our frames.

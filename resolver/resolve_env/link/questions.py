@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from resolve_env.link.distributions.source import SourceTree
+from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.entries import run_project
+from resolve_env.link.interpreter.classes import keywords_of, member
+from resolve_env.link.interpreter.interpreter import Interpreter
+from resolve_env.link.interpreter.state import Frame, Run
+from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Function, Module
 from resolve_env.link.miss import PROJECT, Miss
-from resolve_env.link.reading import code
-from resolve_env.link.reading.tree import Tree
-from resolve_env.link.running.classes import keywords_of, member
-from resolve_env.link.running.interpreter import Interpreter
-from resolve_env.link.running.state import Frame, Run
-from resolve_env.link.running.values import ABSENT, UNKNOWN, Class, Function, Module
-from resolve_env.link.source import SourceTree
+from resolve_env.link.summary import code
 from resolve_env.link.world import World
 
 

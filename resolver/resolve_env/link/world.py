@@ -8,8 +8,8 @@ from functools import cached_property
 
 from packaging.version import Version
 
-from resolve_env.link.reading.code import REVISION
-from resolve_env.link.reading.tree import Tree
+from resolve_env.link.distributions.tree import Tree
+from resolve_env.link.summary.code import REVISION
 from resolve_env.model.target import Target
 from resolve_env.rules.base import module_providers
 

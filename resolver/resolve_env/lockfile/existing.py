@@ -15,10 +15,10 @@ from resolve_env.inputs.requirements import read_requirements
 from resolve_env.lockfile import requirements_format
 from resolve_env.lockfile.record import read_record
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.files import parse_toml, read_text, shown
 from resolve_env.model.lock import Reason, Record
 from resolve_env.model.markers import applies
-from resolve_env.model.table import Table
+from resolve_env.system.files import parse_toml, read_text, shown
+from resolve_env.system.table import Table
 
 _GENERATED = re.compile(
     r"^#.*\b(?:auto-?generated|generated) (?:by|via) (resolve-env|pip-compile|uv|rye|pdm)\b",

@@ -5,7 +5,7 @@ from typing import Any
 
 from resolve_env.lockfile.record import record_table
 from resolve_env.model.lock import Artifact, Direct, Lock, Pin
-from resolve_env.model.text import one_line
+from resolve_env.system.text import one_line
 
 
 def render(lock: Lock, environment: Mapping[str, str]) -> str:

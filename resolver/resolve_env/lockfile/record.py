@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from resolve_env.model.lock import Record
-from resolve_env.model.table import Table
+from resolve_env.system.table import Table
 
 FORMAT = 1
 

@@ -5,9 +5,9 @@ from functools import cache
 
 from packaging.version import Version
 
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import KNOWLEDGE, read_toml
 from resolve_env.model.target import Gpu
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import KNOWLEDGE, read_toml
 
 _CAPABILITY = re.compile(r"(?:(?:sm|cc)_?)?(\d{1,2})\.(\d)|sm_?(\d{1,2})(\d)[af]?", re.I)
 _WITH_CAPABILITY = re.compile(r"(.+?)\s*\((\d{1,2}\.\d)\)")

@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from resolve_env.model.metadata import Metadata, parse_egg_requires, parse_metadata
+from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata
 from resolve_env.model.url import Url
 
 

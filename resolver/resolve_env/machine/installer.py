@@ -13,9 +13,9 @@ from packaging.version import Version
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.pip_config import PipConfig
-from resolve_env.model.errors import IncompleteError
-from resolve_env.model.files import shown
 from resolve_env.model.url import expand_variables
+from resolve_env.system.errors import IncompleteError
+from resolve_env.system.files import shown
 
 INSTALLERS = frozenset({"pip", "setuptools", "wheel", "uv"})
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.model.errors import InputError
-from resolve_env.model.files import shown
 from resolve_env.model.target import Platform
+from resolve_env.system.errors import InputError
+from resolve_env.system.files import shown
 
 _OLDEST = (3, 8)
 # Run with -S, so that site starts only after it has been kept from running .pth files and

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
-from resolve_env.model.errors import InputError
-from resolve_env.model.files import read_text
 from resolve_env.model.url import Url
+from resolve_env.system.errors import InputError
+from resolve_env.system.files import read_text
 
 _NOT_USED = ("extra-index-url", "find-links", "constraint")
 

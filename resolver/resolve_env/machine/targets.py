@@ -7,10 +7,10 @@ from dataclasses import replace
 from packaging.version import Version
 
 from resolve_env.machine.gpu_names import parse_gpu
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import KNOWLEDGE, read_toml
-from resolve_env.model.table import Table
 from resolve_env.model.target import Platform, Target
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import KNOWLEDGE, read_toml
+from resolve_env.system.table import Table
 
 # Where an answer needs some target and must be the same on every machine.
 ASSUMED_TARGET = Target(Version("3.11"), Platform.parse("linux"))

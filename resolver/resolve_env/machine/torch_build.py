@@ -7,8 +7,8 @@ from pathlib import Path
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.machine.installer import pip_text
 from resolve_env.machine.interpreter import Environment
-from resolve_env.model.build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
 from resolve_env.model.finding import Finding
+from resolve_env.model.torch_build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
 from resolve_env.model.url import TORCH_INDEX
 
 _VARIANT = re.compile(r"__version__ *= *['\"][^+'\"]*\+(cpu|cu\d+)")

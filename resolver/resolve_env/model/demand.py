@@ -7,8 +7,8 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from resolve_env.model.files import shown
 from resolve_env.model.url import Url
+from resolve_env.system.files import shown
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolve_env.model.errors import ResolveEnvError
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.lock import Change, Reason
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
+from resolve_env.system.errors import ResolveEnvError
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from resolve_env.model.errors import InputError
+from resolve_env.system.errors import InputError
 
 SYSTEMS = ("linux", "windows", "macos")
 MACHINES = ("x86_64", "aarch64", "ppc64le", "s390x", "riscv64", "armv7l", "i686")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from resolve_env.model.files import shown
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.report.style import Pen
+from resolve_env.system.files import shown
 
 SCHEMA = 1
 

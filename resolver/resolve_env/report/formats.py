@@ -10,9 +10,9 @@ from resolve_env.model.demand import Origin
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import Report
 from resolve_env.model.rule import SEVERITIES
-from resolve_env.model.text import count, one_line
 from resolve_env.report.findings import common_json, coverage_lines, finding_lines, packages_text
 from resolve_env.report.style import Pen
+from resolve_env.system.text import count, one_line
 
 _SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from resolve_env.model.files import shown
 from resolve_env.model.lock import Change
 from resolve_env.model.results import Adjustment, Explanation, LockResult, NoSolutionError
-from resolve_env.model.text import count
 from resolve_env.report.findings import common_json, coverage_lines, finding_lines, packages_text
 from resolve_env.report.style import Pen
+from resolve_env.system.files import shown
+from resolve_env.system.text import count
 
 _MOST_MOVES = 20
 

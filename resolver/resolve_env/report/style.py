@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from resolve_env.model.text import one_line
+from resolve_env.system.text import one_line
 
 _CODES = {
     "error": "1;31",

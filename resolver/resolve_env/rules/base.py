@@ -9,13 +9,13 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from resolve_env.model.cache import Cache
-from resolve_env.model.errors import InputError, did_you_mean
-from resolve_env.model.files import KNOWLEDGE, read_toml, shown
 from resolve_env.model.finding import BUILT_IN_CHECKS, FOUND_PREFIXES
 from resolve_env.model.rule import Rule, Severity
-from resolve_env.model.text import count
 from resolve_env.rules import parse
+from resolve_env.system.cache import Cache
+from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.files import KNOWLEDGE, read_toml, shown
+from resolve_env.system.text import count
 
 BUILTIN = KNOWLEDGE / "rules"
 

@@ -7,9 +7,9 @@ from functools import cache
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.build import TorchBuild
-from resolve_env.model.files import KNOWLEDGE, read_toml
 from resolve_env.model.target import Platform
+from resolve_env.model.torch_build import TorchBuild
+from resolve_env.system.files import KNOWLEDGE, read_toml
 
 BuildOf = Callable[[Version], TorchBuild | None]
 """The build behind a version of torch, or None where it is not known."""

@@ -10,12 +10,12 @@ from enum import Enum
 
 from packaging.version import Version
 
+from resolve_env.metadata.core import UNKNOWN_VERSION
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.build import TorchBuild
 from resolve_env.model.finding import Unchecked
-from resolve_env.model.metadata import UNKNOWN_VERSION
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Target, driver_text
+from resolve_env.model.torch_build import TorchBuild
 from resolve_env.rules.builds import BuildOf, driver_floor, is_below, newest_floor, tabled_build
 
 

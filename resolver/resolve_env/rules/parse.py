@@ -8,7 +8,6 @@ from typing import cast
 from packaging.utils import canonicalize_name
 
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.files import read_toml
 from resolve_env.model.rule import (
     BUILD_FAULTS,
     EVIDENCE,
@@ -18,8 +17,9 @@ from resolve_env.model.rule import (
     Rule,
     Severity,
 )
-from resolve_env.model.table import Table
 from resolve_env.model.target import MACHINES, SYSTEMS
+from resolve_env.system.files import read_toml
+from resolve_env.system.table import Table
 
 FORMAT = 1
 _RULE_KEYS = (

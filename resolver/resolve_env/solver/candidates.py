@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from resolve_env.model.demand import Demand
 from resolve_env.solver.problem import Problem
-from resolve_env.solver.project import Project, newest_first
+from resolve_env.solver.release_set import Project, newest_first
 
 
 class Candidates:

@@ -12,18 +12,18 @@ from packaging.version import Version
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File
-from resolve_env.index.workers import Once
-from resolve_env.model.build import TorchBuild
-from resolve_env.model.demand import Demand, Sources
-from resolve_env.model.markers import marker_environment
-from resolve_env.model.metadata import (
+from resolve_env.metadata.core import (
     Metadata,
     mended_requirement,
     requirements_of,
 )
+from resolve_env.model.demand import Demand, Sources
+from resolve_env.model.markers import marker_environment
 from resolve_env.model.target import Target
-from resolve_env.solver.project import Project, newest_first
+from resolve_env.model.torch_build import TorchBuild
+from resolve_env.solver.release_set import Project, newest_first
 from resolve_env.solver.tags import TagRanks
+from resolve_env.system.threads import Once
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem
-from resolve_env.solver.project import Project, newest_first
 from resolve_env.solver.pubgrub import Premise
+from resolve_env.solver.release_set import Project, newest_first
 
 _MOST_SPECIFIERS = 3
 

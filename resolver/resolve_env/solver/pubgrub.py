@@ -19,7 +19,7 @@ from nab_resolver.types import (
     Term,
 )
 
-from resolve_env.model.errors import IncompleteError
+from resolve_env.system.errors import IncompleteError
 
 MAX_STEPS = 200_000
 # Each one leaves a clause that slows every later step, so steps alone would allow hours.

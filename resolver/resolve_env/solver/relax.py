@@ -10,9 +10,9 @@ from packaging.version import Version
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import Change
 from resolve_env.solver.candidates import Candidates, distance
+from resolve_env.solver.policy import LONG_WALK_DAYS, attempt, solve_softly
 from resolve_env.solver.problem import Problem, Solution
 from resolve_env.solver.proof import ConflictError, Proof
-from resolve_env.solver.resolve import LONG_WALK_DAYS, attempt, solve_softly
 from resolve_env.solver.search import solve
 
 _MOST_PROOFS = 10

@@ -1,1 +1,0 @@
-"""The commands as functions: they wire the layers together and print nothing."""

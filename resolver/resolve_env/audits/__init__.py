@@ -1,0 +1,1 @@
+"""What can be wrong with an installed environment, apart from rules and links."""

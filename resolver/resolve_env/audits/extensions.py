@@ -1,0 +1,44 @@
+"""Whether the installed extensions fit the installed NumPy and torch."""
+
+from resolve_env.audits.binaries import contents_of
+from resolve_env.audits.elf import DamagedError
+from resolve_env.audits.numpy_abi import numpy_finding
+from resolve_env.audits.torch_abi import Torch, torch_finding
+from resolve_env.machine.installed import Installed
+from resolve_env.machine.interpreter import Environment
+from resolve_env.model.finding import Finding, Unchecked
+
+
+def native_findings(
+    installed: Installed, environment: Environment
+) -> tuple[list[Finding], list[Unchecked]]:
+    findings: list[Finding | None] = []
+    unchecked: list[Unchecked] = []
+    numpy = installed.distributions.get("numpy")
+    if numpy and numpy.version.major < 2:
+        numpy = None
+    torch = None
+    if found := installed.distributions.get("torch"):
+        if environment.platform.system == "linux":
+            torch = Torch(found, environment.prefix)
+        else:
+            why = "symbols are read only on Linux"
+            unchecked.append(Unchecked("Whether extensions fit this torch", why))
+    if not (numpy or torch):
+        return [], unchecked
+    for owner in installed.distributions.values():
+        if owner.name == "numpy":
+            continue
+        contents = contents_of(owner, environment)
+        if contents.unreadable:
+            why = f"{contents.unreadable[0]} is damaged or cannot be read"
+            unchecked.append(Unchecked(f"Some binaries of {owner.name}", why))
+        if numpy:
+            findings.append(numpy_finding(owner, contents, numpy))
+        if torch and owner.name != "torch":
+            users = [x for x in contents.binaries if x.uses_torch]
+            try:
+                findings.append(torch_finding(owner, users, torch, installed) if users else None)
+            except (OSError, DamagedError) as error:
+                unchecked.append(Unchecked(f"Whether {owner.name} fits this torch", str(error)))
+    return [x for x in findings if x], unchecked

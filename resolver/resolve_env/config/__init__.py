@@ -1,0 +1,1 @@
+"""Options: each declared once, and read from flags, variables, settings and locks."""

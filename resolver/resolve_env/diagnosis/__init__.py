@@ -1,0 +1,1 @@
+"""From an error to its cause, and to the releases that do not have it."""

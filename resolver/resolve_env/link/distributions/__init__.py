@@ -1,0 +1,1 @@
+"""The files of each distribution: in a wheel, an sdist, an environment or the project's source."""

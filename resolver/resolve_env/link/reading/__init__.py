@@ -1,1 +1,0 @@
-"""From the files of distributions to summaries of their modules."""

@@ -1,0 +1,1 @@
+"""What a distribution says of itself: its name, its version and its requirements."""

@@ -1,1 +1,0 @@
-"""Checks that read installed binaries, and never load them."""

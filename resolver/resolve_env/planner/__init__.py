@@ -1,0 +1,1 @@
+"""From a request to a lock, through the one loop that every solving command shares."""

@@ -1,0 +1,1 @@
+"""Really running code: scratch environments, and probes in processes of their own."""

@@ -1,1 +1,0 @@
-"""Really running things: scratch environments, and probes in processes of their own."""
