@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from resolve_env.rules.base import knowledge_date
+from resolve_env.rules.rule_set import knowledge_date
 from support.project import Venv, lock, pins, run, write, write_rule
 
 

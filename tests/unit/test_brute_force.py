@@ -18,7 +18,7 @@ from resolve_env.rules.matcher import Matcher
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
-from resolve_env.solver.search import solve
+from resolve_env.solver.search import search
 
 NAMES = "abcde"
 TARGET = Target(Version("3.11"), Platform.parse("linux"), ())
@@ -114,7 +114,7 @@ def test_the_solver_agrees_with_brute_force(seed):
         releases, rules, roots = case = random_case(chance)
         solutions = list(every_solution(*case))
         try:
-            found = {x: choice.version.major for x, choice in solve(as_problem(*case)).items()}
+            found = {x: choice.version.major for x, choice in search(as_problem(*case)).items()}
         except ConflictError as error:
             assert not solutions, case
             cited = [rules[int(rule.id)] for rule in error.proof.rules]

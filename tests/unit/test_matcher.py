@@ -4,14 +4,14 @@ from packaging.version import Version
 from resolve_env.machine.targets import read_target
 from resolve_env.model.target import Platform
 from resolve_env.model.torch_build import read_build
-from resolve_env.rules.base import KnowledgeBase
-from resolve_env.rules.builds import driver_floor, known_releases, tabled_build
+from resolve_env.model.torch_table import driver_floor, known_releases, tabled_build
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.parse import read_rule
+from resolve_env.rules.rule_set import RuleSet
 from resolve_env.system.table import Table
 from support.project import write_rule
 
-BUILTIN = KnowledgeBase.load()
+BUILTIN = RuleSet.load()
 
 
 def verdict(rule, pins, complete=True, **target):

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from resolve_env.model.rule import Probe, Rule
-from resolve_env.rules.base import BUILTIN
+from resolve_env.rules.rule_set import BUILTIN
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import KNOWLEDGE, read_text, replace_file
 

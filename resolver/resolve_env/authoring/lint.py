@@ -6,8 +6,8 @@ from resolve_env.authoring.ledger import is_proven, script_path
 from resolve_env.machine.targets import read_target
 from resolve_env.model.rule import Probe, Rule
 from resolve_env.model.target import Target
-from resolve_env.rules.base import BUILTIN, builtin_uses
 from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
+from resolve_env.rules.rule_set import BUILTIN, builtin_uses
 from resolve_env.system.errors import InputError
 from resolve_env.system.table import Table
 

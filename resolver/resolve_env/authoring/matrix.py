@@ -12,8 +12,8 @@ from resolve_env.machine.targets import ASSUMED_TARGET, overlay
 from resolve_env.model.demand import Sources
 from resolve_env.model.results import Grid
 from resolve_env.model.rule import Rule
-from resolve_env.planner.session import Progress, Session, add_source_options, open_session
 from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
+from resolve_env.solver.opening import Progress, Session, add_source_options, open_session
 from resolve_env.solver.release_set import newest_first
 from resolve_env.system.errors import InputError, did_you_mean
 
@@ -44,7 +44,7 @@ def _bands(
     name: str, session: Session, in_force: tuple[Rule, ...], rules: list[Rule], matcher: Matcher
 ) -> list[list[Version]]:
     """Runs of releases that no rule tells apart, oldest first."""
-    project = session.catalog.project(name)
+    project = session.catalog.releases(name)
     if not project.finals:
         known = {package for rule in in_force for package in rule.packages}
         raise InputError(f"the index has no release of {name}", did_you_mean(name, known))

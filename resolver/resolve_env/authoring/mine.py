@@ -13,7 +13,7 @@ from packaging.version import Version
 from resolve_env.authoring.new import write_rule
 from resolve_env.config.load import Given, Options
 from resolve_env.config.target import environment_of, find_machine
-from resolve_env.diagnosis.history import Releases, Stretch
+from resolve_env.diagnosis.history import AffectedRange, Releases
 from resolve_env.link.check import Links, open_links
 from resolve_env.link.findings import link_id, symptom
 from resolve_env.link.miss import Miss
@@ -21,9 +21,9 @@ from resolve_env.link.world import World
 from resolve_env.model.demand import Demand, Sources
 from resolve_env.model.finding import LINK_PREFIX
 from resolve_env.model.rule import Conditions, Probe, Rule
-from resolve_env.planner.session import Progress, Session, add_source_options, open_session
-from resolve_env.rules.base import core_packages
-from resolve_env.solver.policy import solve_softly
+from resolve_env.rules.rule_set import core_packages
+from resolve_env.solver.opening import Progress, Session, add_source_options, open_session
+from resolve_env.solver.policy import solve
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.proof import ConflictError
 
@@ -67,7 +67,7 @@ class _Miner:
         for version in dict.fromkeys(filter(None, (usable[0], *samples))):
             yield from self._sample(name, version, {})
         catalog = self._session.catalog
-        needs = catalog.requires(name, catalog.project(name).position(usable[0]) or 0)
+        needs = catalog.requires(name, catalog.releases(name).position(usable[0]) or 0)
         for other in (x.name for x in needs if x.name in core_packages()):
             if old := self._releases.current(other, self._releases.usable(other), newest - _LAG):
                 yield from self._sample(name, usable[0], {other: old})
@@ -76,7 +76,7 @@ class _Miner:
         session, demand = self._session, Demand(name, SpecifierSet(f"=={version}"))
         problem = Problem(session.catalog, session.matcher, (demand,), (), tuple(self._rules))
         with suppress(ConflictError):
-            versions = versions_of(solve_softly(replace(problem, nearest=near)).solution)
+            versions = versions_of(solve(replace(problem, nearest=near)).solution)
             world = self._links.world(self._releases.trees(versions), session.matcher.target)
             linked = self._links.linker.link(world, {name}, core_packages().get(name, ()))
             misses = self._links.misses(linked)
@@ -99,7 +99,7 @@ class _Miner:
         )
         module = next(x for x, path in world.by_name[importer].modules.items() if path == miss.path)
         what = miss.keyword or miss.name or miss.module
-        ways = [(provider, lacking), (importer, Stretch(None, needing.above))]
+        ways = [(provider, lacking), (importer, AffectedRange(None, needing.above))]
         advice = [f"{x} {way}" for x, stretch in ways if (way := releases.way_out(x, stretch))]
         bounds = {importer: releases.exactly(importer, needing)}
         bounds[provider] = releases.exactly(provider, lacking)

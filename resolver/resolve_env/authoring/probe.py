@@ -24,12 +24,12 @@ from resolve_env.machine.interpreter import Environment
 from resolve_env.model.demand import Origin, Sources
 from resolve_env.model.rule import Probe, Rule
 from resolve_env.model.target import Target
-from resolve_env.planner.session import Progress, add_source_options, open_session
-from resolve_env.sandbox.process import SKIPPED, Ran, run_probe
+from resolve_env.sandbox.process import SKIPPED, ProbeResult, run_probe
 from resolve_env.sandbox.scratch import find_python, install, scratch_environment
+from resolve_env.solver.opening import Progress, add_source_options, open_session
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.proof import ConflictError
-from resolve_env.solver.search import solve
+from resolve_env.solver.search import search
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import IncompleteError
 
@@ -108,13 +108,13 @@ def _plan(
     with open_session(options, machine, sources, progress) as session:
         days = []
         for name, version in (pair for side in _SIDES for pair in probe.pins(side).items()):
-            project = session.catalog.project(name)
+            project = session.catalog.releases(name)
             days.append(None if (at := project.position(version)) is None else project.day(at))
         catalog = session.catalog.as_of(probe.date or str(max(filter(None, days), default="")))
         for side in _SIDES:
             demands = tuple(parse_demand(text, origin) for text in getattr(probe, side))
             try:
-                pins[side] = versions_of(solve(Problem(catalog, session.matcher, demands)))
+                pins[side] = versions_of(search(Problem(catalog, session.matcher, demands)))
             except ConflictError as error:
                 return Probed(rule, "unproven", f"{side}: {'; '.join(error.proof.facts)}")
     return _Plan(rule, python, pins)
@@ -153,11 +153,13 @@ def _run(
     return result
 
 
-def _run_side(plan: _Plan, side: str, folder: Path, options: Options, sources: Sources) -> Ran:
+def _run_side(
+    plan: _Plan, side: str, folder: Path, options: Options, sources: Sources
+) -> ProbeResult:
     """A run is kept, so that an edit to a rule's ranges or symptoms is judged at once."""
     code, lines = ledger.probe_code(plan.rule), _lines(plan.pins[side])
     cache, key = Cache("probe-runs"), repr((str(plan.python.python), lines, code))
-    kept = None if options.flag("again") else cache.get(key, Ran)
+    kept = None if options.flag("again") else cache.get(key, ProbeResult)
     if kept and (side == "fails" or not kept.status):
         return kept
     environment = scratch_environment(folder / f"python{plan.python.python}", plan.python)
@@ -173,7 +175,7 @@ def _lines(pins: dict[str, Version]) -> list[str]:
     return [f"{name}=={pins[name]}" for name in sorted(pins)]
 
 
-def _seen(rule: Rule, ran: Ran) -> str:
+def _seen(rule: Rule, ran: ProbeResult) -> str:
     """Without this machine's folders."""
     lines = reversed(ran.output.splitlines()[-200:])
     shown = next((x for x in lines if any(Log(x).find(y) >= 0 for y in rule.symptoms)), None)

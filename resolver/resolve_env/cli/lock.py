@@ -13,9 +13,9 @@ from resolve_env.commands.lock import lock, refresh
 from resolve_env.config.load import Options
 from resolve_env.model.results import LockResult, NoSolutionError
 from resolve_env.planner.request import recorded_locks
-from resolve_env.planner.session import Progress
 from resolve_env.report import locking
 from resolve_env.report.findings import finding_lines
+from resolve_env.solver.opening import Progress
 from resolve_env.system.errors import InputError, did_you_mean
 
 

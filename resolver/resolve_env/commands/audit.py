@@ -22,11 +22,11 @@ from resolve_env.model.markers import marker_environment
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
-from resolve_env.rules.base import knowledge_date, rule_count
-from resolve_env.rules.builds import tabled_build
+from resolve_env.model.torch_table import tabled_build
 from resolve_env.rules.findings import finding_of, ignored_gaps, judge_all
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.ranges import broken, way_out
+from resolve_env.rules.rule_set import knowledge_date, rule_count
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 

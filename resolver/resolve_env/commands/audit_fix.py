@@ -19,9 +19,9 @@ from resolve_env.model.demand import Demand, Sources
 from resolve_env.model.results import Report
 from resolve_env.planner.evidence.imports import Mender
 from resolve_env.planner.problem import binding, no_solution
-from resolve_env.planner.session import Progress, add_source_options, open_session
 from resolve_env.rules.matcher import Matcher
-from resolve_env.solver.policy import solve_softly
+from resolve_env.solver.opening import Progress, add_source_options, open_session
+from resolve_env.solver.policy import solve
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.relax import smallest_change
@@ -101,9 +101,9 @@ def _mended(audited: Audited, problem: Problem, keep: frozenset[str]) -> dict[st
 
 def _solve(keep: frozenset[str], problem: Problem) -> tuple[dict[str, Version], dict[str, Version]]:
     try:
-        versions = versions_of(solve_softly(problem).solution)
+        versions = versions_of(solve(problem).solution)
     except ConflictError as error:
         if not (relaxed := smallest_change(problem, error.proof, keep)):
             raise
-        versions = versions_of(solve_softly(relaxed.problem).solution)
+        versions = versions_of(solve(relaxed.problem).solution)
     return versions, versions

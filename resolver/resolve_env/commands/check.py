@@ -20,11 +20,11 @@ from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import SYSTEMS, Platform, Target
 from resolve_env.model.torch_build import TorchBuild
-from resolve_env.rules.base import knowledge_date, rule_count
-from resolve_env.rules.builds import tabled_build
+from resolve_env.model.torch_table import tabled_build
 from resolve_env.rules.findings import ignored_gaps
 from resolve_env.rules.matcher import Matcher
 from resolve_env.rules.requirements import Judged, RequirementJudge
+from resolve_env.rules.rule_set import knowledge_date, rule_count
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 from resolve_env.system.text import count

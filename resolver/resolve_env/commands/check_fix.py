@@ -14,10 +14,10 @@ from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.markers import applies
 from resolve_env.model.target import Platform, Target
 from resolve_env.planner.problem import binding
-from resolve_env.planner.session import Progress, open_session
 from resolve_env.rules.ranges import proven_moves
 from resolve_env.rules.requirements import Judged
-from resolve_env.solver.policy import solve_softly
+from resolve_env.solver.opening import Progress, open_session
+from resolve_env.solver.policy import solve
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.relax import smallest_change
@@ -67,7 +67,7 @@ def _solved(file: CheckedFile, inputs: Inputs, faults: list[Judged], progress: P
             )
             problem = Problem(session.catalog, session.matcher, demands, constraints, rules)
             try:
-                solve_softly(problem)
+                solve(problem)
             except ConflictError as error:
                 others = {x.name for x in (*demands, *constraints)} - at_fault
                 found = smallest_change(problem, error.proof, keep=others)

@@ -15,8 +15,8 @@ from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.markers import applies
 from resolve_env.model.target import Target
-from resolve_env.planner.session import Session, no_progress, open_session
-from resolve_env.solver.policy import attempt
+from resolve_env.solver.opening import Session, no_progress, open_session
+from resolve_env.solver.policy import search_or_none
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.system.files import shown
 
@@ -58,17 +58,17 @@ def _fresh(session: Session, demands: list[Demand], inputs: Inputs) -> dict[str,
     """What an installer that knows no rules would choose."""
     environment = session.catalog.environment
     bounds = tuple(x for x in inputs.constraints if applies(x.marker, environment) and not x.url)
-    solution = attempt(Problem(session.catalog, session.matcher, tuple(demands), bounds))
+    solution = search_or_none(Problem(session.catalog, session.matcher, tuple(demands), bounds))
     return None if solution is None else versions_of(solution)
 
 
 def _direct(session: Session, versions: dict[str, Version]) -> set[str]:
     catalog = session.catalog
-    places = {name: catalog.project(name).position(x) for name, x in versions.items()}
+    places = {name: catalog.releases(name).position(x) for name, x in versions.items()}
     metadata = {
         name: catalog.metadata(name, at)
         for name, at in places.items()
-        if at is not None and catalog.release(name, at).file
+        if at is not None and catalog.chosen_file(name, at).file
     }
     return unneeded(metadata, catalog.environment)
 

@@ -14,10 +14,10 @@ from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.results import Report
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
-from resolve_env.rules.base import knowledge_date
 from resolve_env.rules.findings import ignored_gaps
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.ranges import broken, proven_moves, way_out
+from resolve_env.rules.rule_set import knowledge_date
 from resolve_env.system.errors import InputError
 from resolve_env.system.text import count
 

@@ -9,9 +9,9 @@ from resolve_env.config.load import Given
 from resolve_env.model.demand import Demand
 from resolve_env.planner.plan import Plan, plan_job
 from resolve_env.planner.request import new_job
-from resolve_env.planner.session import Progress
 from resolve_env.planner.torch_backend import job_session
-from resolve_env.solver.policy import attempt
+from resolve_env.solver.opening import Progress
+from resolve_env.solver.policy import search_or_none
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import read_text, replace_file, shown
 from resolve_env.system.text import one_line
@@ -42,12 +42,18 @@ def _lines(plan: Plan) -> list[str]:
             lines.append(f"# Add {name} to the requirements: {rule.summary} [{rule.id}]")
             plain = replace(plain, demands=(*plain.demands, Demand(name)))
     bounded: set[str] = set()
-    while theirs := attempt(plain):
-        differing = [x for x in ours if x in theirs and theirs[x].at != ours[x].at]
+    while theirs := search_or_none(plain):
+        differing = [x for x in ours if x in theirs and theirs[x].position != ours[x].position]
         # The others usually follow those that a rule moved.
         moved = [x for x in differing if x in resolution.held_back] or differing[:1]
         for name in moved:
-            sign = "==" if name in bounded else "<=" if theirs[name].at > ours[name].at else ">="
+            sign = (
+                "=="
+                if name in bounded
+                else "<="
+                if theirs[name].position > ours[name].position
+                else ">="
+            )
             version = ours[name].version
             bound = SpecifierSet(f"{sign}{version if sign == '==' else version.public}")
             plain, held = plain.constrained(Demand(name, bound)), resolution.held_back.get(name)

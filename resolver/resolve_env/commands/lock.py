@@ -14,9 +14,9 @@ from resolve_env.planner.build_lock import adjustments_of, pins_of
 from resolve_env.planner.plan import plan_job
 from resolve_env.planner.rendering import render
 from resolve_env.planner.request import Job, new_job, recorded_job
-from resolve_env.planner.session import Progress, Session, no_progress
 from resolve_env.planner.torch_backend import job_session
 from resolve_env.rules.findings import ignored_gaps
+from resolve_env.solver.opening import Progress, Session, no_progress
 from resolve_env.solver.problem import Problem, Solution
 from resolve_env.system.files import replace_file
 from resolve_env.system.text import count
@@ -91,18 +91,18 @@ def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
     locked = job.existing.versions_for(catalog.environment) if job.existing else {}
     as_installed, undated = [], []
     for name, choice in solution.items():
-        project, file = catalog.project(name), catalog.release(name, choice.at).file
+        project, file = catalog.releases(name), catalog.chosen_file(name, choice.position).file
         if file and file.yanked:
             yield f"{name} {choice.version} has been yanked by its authors"
-        offered = catalog.extras(name, choice.at)
+        offered = catalog.extras(name, choice.position)
         yield from (
             f"{name} {choice.version} has no extra {x!r}" for x in sorted(choice.extras - offered)
         )
-        is_old = project.finals >> choice.at + 1
+        is_old = project.finals >> choice.position + 1
         if is_old and name not in locked and problem.preferred.get(name) == choice.version:
             as_installed.append(name)
         if job.options.text("exclude-newer") and not (
-            project.day(choice.at) or catalog.index.is_offered(name)
+            project.day(choice.position) or catalog.index.is_offered(name)
         ):
             undated.append(name)
     if as_installed:
@@ -117,7 +117,7 @@ def _hints(job: Job, pins: tuple[Pin, ...]) -> Iterator[str]:
     rules = {reason.rule for pin in pins if pin.name == "torch" for reason in pin.reasons}
     if rules & _BUILD_RULES and not job.options.text("torch-backend"):
         yield "another build of torch may allow a newer release: try --torch-backend auto"
-    unhashed = [pin.name for pin in pins if pin.direct and pin.direct.kind != "archive"]
+    unhashed = [pin.name for pin in pins if pin.url_source and pin.url_source.kind != "archive"]
     if unhashed and job.options.flag("generate-hashes"):
         yield f"{', '.join(unhashed)} cannot have a hash, and pip wants one for all or for none"
 

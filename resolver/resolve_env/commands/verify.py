@@ -11,24 +11,24 @@ from pathlib import Path
 from resolve_env.commands.audit import Audited, inspect
 from resolve_env.commands.diagnose import explain
 from resolve_env.commands.sync import check_fits
-from resolve_env.commands.verify_imports import import_trials
 from resolve_env.config.load import Given, Options
 from resolve_env.config.target import environment_of
 from resolve_env.diagnosis.log import read_log
 from resolve_env.diagnosis.rank import Log
 from resolve_env.link.check import open_links
 from resolve_env.link.distributions.installed import installed_trees
+from resolve_env.link.import_statements import import_trials
 from resolve_env.lockfile.existing import ExistingLock, read_lock
 from resolve_env.machine import gpus
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.finding import VERIFY_PREFIX, Finding, Unchecked
 from resolve_env.model.results import Report
 from resolve_env.planner.request import find_lock, recorded_job
-from resolve_env.planner.session import Progress, no_progress
-from resolve_env.rules.base import knowledge_date
-from resolve_env.sandbox.probes import WANTS_A_GPU, Trial, trials
-from resolve_env.sandbox.process import SKIPPED, Ran, run_probe
+from resolve_env.rules.rule_set import knowledge_date
+from resolve_env.sandbox.probes import WANTS_A_GPU, ProbeScript, trials
+from resolve_env.sandbox.process import SKIPPED, ProbeResult, run_probe
 from resolve_env.sandbox.scratch import find_python, install, scratch_environment
+from resolve_env.solver.opening import Progress, no_progress
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 
@@ -87,7 +87,7 @@ def try_environment(
     for trial in planned:
         progress(trial.name)
         ran = (
-            Ran(SKIPPED, trial.obstacle)
+            ProbeResult(SKIPPED, trial.obstacle)
             if trial.obstacle
             else _run(trial, audited.environment, options)
         )
@@ -105,11 +105,11 @@ def try_environment(
     return Report(tuple(findings.values()), tuple(passed), tuple(skipped), knowledge_date())
 
 
-def _run(trial: Trial, environment: Environment, options: Options) -> Ran:
+def _run(trial: ProbeScript, environment: Environment, options: Options) -> ProbeResult:
     return run_probe(environment, trial.code, options.seconds(), trial.words)
 
 
-def _finding(trial: Trial, ran: Ran, audited: Audited) -> Finding:
+def _finding(trial: ProbeScript, ran: ProbeResult, audited: Audited) -> Finding:
     log = Log(read_log(io.BytesIO(ran.output.encode())))
     errors = _ERROR_LINE.findall(log.text) or [ran.last_line]
     symptom = errors[-1][:400] or f"exit status {ran.status}"

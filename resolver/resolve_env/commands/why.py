@@ -11,9 +11,9 @@ from resolve_env.model.results import Explanation
 from resolve_env.planner.evidence.imports import Mender
 from resolve_env.planner.problem import problem_of
 from resolve_env.planner.request import find_lock, recorded_job
-from resolve_env.planner.session import Progress, no_progress
 from resolve_env.planner.torch_backend import job_session
-from resolve_env.solver.policy import Resolution, solve_softly, try_newer
+from resolve_env.solver.opening import Progress, no_progress
+from resolve_env.solver.policy import Resolution, solve, try_newer
 from resolve_env.solver.problem import Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, Proof
 from resolve_env.solver.relax import smallest_change
@@ -34,13 +34,13 @@ def why(package: str, given: Given, progress: Progress = no_progress) -> Explana
     ):
         problem = problem_of(job, session, for_source(job.options.rules_in_force(), links.source))
         try:
-            found = solve_softly(problem)
+            found = solve(problem)
         except ConflictError as error:
             if not (
                 job.options.flag("relax") and (relaxed := smallest_change(problem, error.proof))
             ):
                 raise stale from None
-            found = solve_softly(problem := relaxed.problem)
+            found = solve(problem := relaxed.problem)
         if job.options.flag("link-check", True):
             found = _with_links(links, problem)
         if name not in found.solution or found.solution[name].version != locked[name]:
@@ -51,24 +51,29 @@ def why(package: str, given: Given, progress: Progress = no_progress) -> Explana
 def _with_links(links: Links, problem: Problem) -> Resolution:
     """The links that shaped a lock show only in the releases that it left out."""
 
-    def solve(asked: Problem) -> tuple[None, dict[str, Version]]:
-        return None, versions_of(solve_softly(asked).solution)
+    def solve_again(asked: Problem) -> tuple[None, dict[str, Version]]:
+        return None, versions_of(solve(asked).solution)
 
     afresh = replace(problem, preferred={}, nearest={})
-    rules = Mender(links, afresh, {demand.name for demand in problem.demands}).mend(solve).rules
+    rules = (
+        Mender(links, afresh, {demand.name for demand in problem.demands}).mend(solve_again).rules
+    )
     soft = tuple(replace(rule, severity="warning") for rule in rules)
-    return solve_softly(replace(problem, rules=(*problem.rules, *soft)))
+    return solve(replace(problem, rules=(*problem.rules, *soft)))
 
 
 def _explain(problem: Problem, solution: Solution, name: str) -> Explanation:
-    choice, project = solution[name], problem.catalog.project(name)
+    choice, project = solution[name], problem.catalog.releases(name)
     needed_by = [f"{x.origin} asks for {x}" for x in problem.demands if x.name == name]
     needed_by += (f"{by} {solution[by].version} needs {x}" for by, x in choice.needed_by)
     if rule := choice.added_by:
         needed_by.append(f"rule {rule.id} adds it: {rule.summary}")
     needed_by += (f"{x.origin} allows only {x}" for x in problem.constraints if x.name == name)
     found = Explanation(name, str(choice.version), tuple(dict.fromkeys(needed_by)), "")
-    if not (project.finals if project.finals >> choice.at & 1 else project.all) >> choice.at + 1:
+    if (
+        not (project.finals if project.finals >> choice.position & 1 else project.all)
+        >> choice.position + 1
+    ):
         dated = " before the --exclude-newer date" if project.is_cut else ""
         return replace(found, verdict=f"It is the newest release{dated}.")
     answer = try_newer(problem, solution, name)

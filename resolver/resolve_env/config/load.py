@@ -16,7 +16,7 @@ from resolve_env.model.demand import Origin
 from resolve_env.model.lock import Record
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
-from resolve_env.rules.base import KnowledgeBase
+from resolve_env.rules.rule_set import RuleSet
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 from resolve_env.system.table import Table
@@ -121,13 +121,13 @@ class Options:
         settled._layers = [*self._layers, layer]
         return settled
 
-    def knowledge(self) -> KnowledgeBase:
+    def knowledge(self) -> RuleSet:
         return self._knowledge
 
     @cached_property
-    def _knowledge(self) -> KnowledgeBase:
+    def _knowledge(self) -> RuleSet:
         folders = [path for layer in self._layers for path in _paths(layer, "rules")]
-        return KnowledgeBase.load(folders, builtin=not self.flag("no-builtin-rules"))
+        return RuleSet.load(folders, builtin=not self.flag("no-builtin-rules"))
 
     def uses(self) -> tuple[str, ...]:
         return tuple(use.lower() for use in self.words("uses"))

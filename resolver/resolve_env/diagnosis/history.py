@@ -19,7 +19,7 @@ from resolve_env.solver.release_set import newest_first
 
 
 @dataclass(frozen=True)
-class Stretch:
+class AffectedRange:
     """The releases between two that are known to be unaffected. None is an open end."""
 
     below: Version | None
@@ -41,7 +41,7 @@ class Releases:
     def trees(self, versions: Mapping[str, Version]) -> list[Tree]:
         return [x for name in sorted(versions) if (x := self.tree(name, versions[name]))]
 
-    def lacking(self, miss: Miss, world: World, day: date | None) -> Stretch | None:
+    def lacking(self, miss: Miss, world: World, day: date | None) -> AffectedRange | None:
         """Around the provider's release in this world. None if no release is sure to have it.
 
         The release that was current on `day`, when the importer came out, is tried first.
@@ -54,49 +54,51 @@ class Releases:
         likely = self.current(miss.provider, older, day)
         above = nearest_if_last(newer, has)
         if above and not (likely and has(likely)):
-            return Stretch(None, above)
+            return AffectedRange(None, above)
         below = nearest(older, has, likely)
         above = above or (None if below else nearest(newer, has))
-        return Stretch(below, above) if below or above else None
+        return AffectedRange(below, above) if below or above else None
 
-    def needing(self, miss: Miss, world: World, *, down: bool, up: bool) -> Stretch:
+    def needing(self, miss: Miss, world: World, *, down: bool, up: bool) -> AffectedRange:
         """Around the importer's release. A side that is not searched counts as affected."""
         older, newer = self._around(miss.importer, world)
 
         def is_free(version: Version) -> bool:
             return not self._linker.makes(self._with(world, miss.importer, version), miss)
 
-        return Stretch(
+        return AffectedRange(
             nearest(older, is_free) if down else None, nearest(newer, is_free) if up else None
         )
 
-    def way_out(self, name: str, stretch: Stretch) -> str:
+    def way_out(self, name: str, stretch: AffectedRange) -> str:
         """For example "<0.26 or >=1.2"."""
         ways = [f"<{self._after(name, stretch.below)}"] if stretch.below else []
         return " or ".join(ways + ([f">={_short(stretch.above)}"] if stretch.above else []))
 
-    def exactly(self, name: str, stretch: Stretch) -> Bounds:
+    def exactly(self, name: str, stretch: AffectedRange) -> Bounds:
         """As a person would write it: from the first release that is affected."""
         ends = [f">={self._after(name, stretch.below)}"] if stretch.below else []
         ends += [f"<{_short(stretch.above)}"] if stretch.above else []
         return Bounds.parse(",".join(ends) or "*")
 
     def _after(self, name: str, version: Version) -> str:
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         later = (x for x in project.versions if x > version and not x.is_prerelease)
         return _short(next(later, project.versions[-1]))
 
     def usable(self, name: str) -> list[Version]:
         """Newest first. A release that would have to be compiled is a poor way out."""
-        project = self._catalog.project(name)
-        files = {at: self._catalog.release(name, at).file for at in newest_first(project.finals)}
+        project = self._catalog.releases(name)
+        files = {
+            at: self._catalog.chosen_file(name, at).file for at in newest_first(project.finals)
+        }
         kept = {at: file for at, file in files.items() if file and not file.yanked}
         wheels = [at for at, file in kept.items() if file.is_wheel]
         compiled = any(not kept[at].filename.endswith("-any.whl") for at in wheels[:1])
         return [project.versions[at] for at in (wheels if compiled else kept)]
 
     def day(self, name: str, version: Version) -> date | None:
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         return None if (at := project.position(version)) is None else project.day(at)
 
     def _around(self, name: str, world: World) -> tuple[list[Version], list[Version]]:
@@ -115,7 +117,7 @@ class Releases:
     def _tree(self, name: str, version: Version) -> Tree | None:
         if tree := self._at_hand.get((name, str(version))):
             return tree
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         if (at := project.position(version)) is None:
             return None
         file = self._catalog.file_to_read(name, at)

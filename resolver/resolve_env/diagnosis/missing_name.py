@@ -18,9 +18,9 @@ from resolve_env.machine.targets import ASSUMED_TARGET, overlay
 from resolve_env.model.demand import Sources
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.target import Target
-from resolve_env.planner.session import no_progress, open_session
-from resolve_env.rules.base import module_providers, providers
 from resolve_env.rules.matcher import PackageSet
+from resolve_env.rules.rule_set import module_providers, providers
+from resolve_env.solver.opening import no_progress, open_session
 from resolve_env.system.errors import ResolveEnvError
 
 _QUOTED = r"""\s+['"\u2018]?([\w.]+)['"\u2019]?"""

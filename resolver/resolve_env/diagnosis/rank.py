@@ -12,9 +12,9 @@ from packaging.version import InvalidVersion, Version
 
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Rule
-from resolve_env.rules.base import providers
 from resolve_env.rules.findings import rule_finding
 from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
+from resolve_env.rules.rule_set import providers
 
 _NOISE = str.maketrans("", "", " \t\r\n\f\v\xa0`'\"\u2018\u2019\u201c\u201d*")
 _GAP = 200

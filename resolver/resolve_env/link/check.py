@@ -16,7 +16,7 @@ from resolve_env.metadata.core import Metadata, requirements_of
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.rule import Rule, Severity
 from resolve_env.model.target import Target
-from resolve_env.rules.base import for_shown_uses
+from resolve_env.rules.rule_set import for_shown_uses
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 

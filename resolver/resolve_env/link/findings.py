@@ -9,7 +9,7 @@ from resolve_env.link.world import World
 from resolve_env.model.demand import Origin
 from resolve_env.model.finding import LINK_PREFIX, Finding
 from resolve_env.model.rule import Severity
-from resolve_env.rules.base import module_providers
+from resolve_env.rules.rule_set import module_providers
 from resolve_env.system.files import shown
 
 _MOST_NAMES = 4
@@ -20,7 +20,7 @@ def link_id(miss: Miss) -> str:
     return LINK_PREFIX + "-".join(re.findall("[a-z0-9]+", " ".join(parts).lower()))
 
 
-def deed(miss: Miss, world: World) -> str:
+def describe_link(miss: Miss, world: World) -> str:
     """For example "diffusers 0.27.2 imports cached_download"."""
     who = f"{miss.importer} {world.by_name[miss.importer].version}".strip()
     if origin := origin_of(miss, world):
@@ -78,7 +78,7 @@ def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
         id=link_id(miss),
         severity=_severity(miss),
         packages=packages,
-        summary=f"{deed(miss, world)}, which {lack}",
+        summary=f"{describe_link(miss, world)}, which {lack}",
         remedy=remedy,
         cause=cause,
         symptom=symptom(miss),

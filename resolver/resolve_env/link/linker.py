@@ -14,7 +14,7 @@ from resolve_env.link.miss import Miss
 from resolve_env.link.summary import code
 from resolve_env.link.summary.workers import Workers
 from resolve_env.link.world import World
-from resolve_env.rules.base import module_providers
+from resolve_env.rules.rule_set import module_providers
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Background
 

@@ -11,7 +11,7 @@ from packaging.version import Version
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.summary.code import REVISION
 from resolve_env.model.target import Target
-from resolve_env.rules.base import module_providers
+from resolve_env.rules.rule_set import module_providers
 
 # The first Python without each, and with each: from the "What's New" pages.
 _REMOVED = {

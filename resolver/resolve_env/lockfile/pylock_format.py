@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from resolve_env.lockfile.record import record_table
-from resolve_env.model.lock import Artifact, Direct, Lock, Pin
+from resolve_env.model.lock import Artifact, Lock, Pin, UrlSource
 from resolve_env.system.text import one_line
 
 
@@ -33,7 +33,7 @@ def _package(pin: Pin) -> dict[str, Any]:
 
     package: dict[str, Any] = {"name": pin.name, "version": str(pin.version)}
     usable = sorted((file for file in pin.artifacts if file.installable), key=lambda x: x.filename)
-    if direct := pin.direct:
+    if direct := pin.url_source:
         package[direct.kind] = _direct(direct, direct.sha256 or "".join(x.sha256 for x in usable))
         usable = []
         if direct.kind != "archive":
@@ -49,7 +49,7 @@ def _package(pin: Pin) -> dict[str, Any]:
     return package
 
 
-def _direct(direct: Direct, sha256: str) -> dict[str, Any]:
+def _direct(direct: UrlSource, sha256: str) -> dict[str, Any]:
     entry: dict[str, Any] = {"url" if "://" in direct.url else "path": direct.url}
     if direct.kind == "vcs":
         entry |= {"type": "git", "requested-revision": direct.ref, "commit-id": direct.commit}

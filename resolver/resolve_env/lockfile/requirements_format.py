@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from resolve_env.lockfile.record import inline, read_record, record_table
 from resolve_env.model.demand import Sources
-from resolve_env.model.lock import Direct, Lock, Pin, Reason, Record
+from resolve_env.model.lock import Lock, Pin, Reason, Record, UrlSource
 from resolve_env.system.files import parse_toml
 from resolve_env.system.table import Table
 from resolve_env.system.text import one_line
@@ -81,7 +81,7 @@ def parse_reasons(text: str) -> dict[str, list[Reason]]:
     return reasons
 
 
-def _direct(name: str, extras: str, direct: Direct) -> str:
+def _direct(name: str, extras: str, direct: UrlSource) -> str:
     if "://" not in direct.url:
         path = f"{direct.url}/{direct.subdirectory}".rstrip("/") + extras
         return f"-e {_quoted(path)}" if direct.editable else path
@@ -99,11 +99,11 @@ def _quoted(value: str) -> str:
 def _pin_lines(pin: Pin, style: Style) -> list[str]:
     extras = f"[{','.join(pin.extras)}]" if pin.extras and style.extras else ""
     hashes = sorted({file.sha256 for file in pin.artifacts}) if style.hashes else []
-    if style.hashes and pin.direct and pin.direct.sha256:
-        hashes = [pin.direct.sha256]
+    if style.hashes and pin.url_source and pin.url_source.sha256:
+        hashes = [pin.url_source.sha256]
     first = (
-        _direct(pin.name, extras, pin.direct)
-        if pin.direct
+        _direct(pin.name, extras, pin.url_source)
+        if pin.url_source
         else f"{pin.name}{extras}=={pin.version}"
     )
     parts = [one_line(first), *(f"    --hash=sha256:{x}" for x in hashes)]

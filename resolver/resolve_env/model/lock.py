@@ -28,7 +28,7 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class Direct:
+class UrlSource:
     """Where a package comes from, if not from an index."""
 
     kind: Literal["vcs", "archive", "directory"]
@@ -52,7 +52,7 @@ class Pin:
     """Filled in only where the format needs them."""
     remark: str = ""
     """A limit of what is known about this release's dependencies."""
-    direct: Direct | None = None
+    url_source: UrlSource | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from resolve_env.index.client import OFFERED
 from resolve_env.lockfile.existing import is_pylock
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import FOUND_PREFIXES, Finding
-from resolve_env.model.lock import Artifact, Direct, Pin, Reason
+from resolve_env.model.lock import Artifact, Pin, Reason, UrlSource
 from resolve_env.model.results import Adjustment
 from resolve_env.planner.request import Job, relative
 from resolve_env.solver.catalog import Catalog
@@ -16,7 +16,7 @@ from resolve_env.solver.policy import LONG_WALK_DAYS, Resolution
 
 def pins_of(
     job: Job,
-    directs: Mapping[str, Direct],
+    directs: Mapping[str, UrlSource],
     resolution: Resolution,
     findings: Sequence[Finding],
     old_reasons: Mapping[str, list[Reason]],
@@ -45,12 +45,12 @@ def pins_of(
         pin = Pin(
             name,
             choice.version,
-            extras=tuple(sorted(choice.extras & problem.catalog.extras(name, choice.at))),
+            extras=tuple(sorted(choice.extras & problem.catalog.extras(name, choice.position))),
             via=tuple(sorted({*asked.get(name, ()), *(parent for parent, _ in choice.needed_by)})),
             reasons=tuple(reasons),
-            artifacts=_artifacts(problem.catalog, name, choice.at) if with_files else (),
-            remark=problem.catalog.metadata(name, choice.at).remark,
-            direct=directs.get(name),
+            artifacts=_artifacts(problem.catalog, name, choice.position) if with_files else (),
+            remark=problem.catalog.metadata(name, choice.position).remark,
+            url_source=directs.get(name),
         )
         pins.append(pin)
     return tuple(pins)
@@ -86,8 +86,8 @@ def _reasons(name: str, resolution: Resolution, findings: Sequence[Finding]) -> 
 
 def _artifacts(catalog: Catalog, name: str, at: int) -> tuple[Artifact, ...]:
     """Every file with a listed hash, as in pip-compile. Others are hashed only if they fit."""
-    files = [(file, catalog.can_install(name, file)) for file in catalog.project(name).files(at)]
-    chosen = catalog.release(name, at).file
+    files = [(file, catalog.can_install(name, file)) for file in catalog.releases(name).files(at)]
+    chosen = catalog.chosen_file(name, at).file
     return tuple(
         Artifact(file.filename, file.url, catalog.index.sha256(file), fits)
         for file, fits in files

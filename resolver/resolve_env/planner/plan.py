@@ -13,11 +13,11 @@ from resolve_env.model.rule import Rule
 from resolve_env.planner.evidence.imports import Mender
 from resolve_env.planner.problem import no_solution, problem_of
 from resolve_env.planner.request import Job
-from resolve_env.planner.session import Session
-from resolve_env.rules.base import knowledge_date, rule_count
 from resolve_env.rules.findings import judge_all
 from resolve_env.rules.matcher import PackageSet
-from resolve_env.solver.policy import Resolution, resolve
+from resolve_env.rules.rule_set import knowledge_date, rule_count
+from resolve_env.solver.opening import Session
+from resolve_env.solver.policy import Resolution, solve_and_explain
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.relax import smallest_change
@@ -57,12 +57,16 @@ def _resolve(
     job: Job, problem: Problem, explain: Collection[str]
 ) -> tuple[Resolution, Problem, tuple[Change, ...]]:
     try:
-        return resolve(problem, explain), problem, ()
+        return solve_and_explain(problem, explain), problem, ()
     except ConflictError as error:
         proof = error.proof
     relaxation = smallest_change(problem, proof)
     if relaxation and job.options.flag("relax"):
-        return resolve(relaxation.problem, explain), relaxation.problem, relaxation.changes
+        return (
+            solve_and_explain(relaxation.problem, explain),
+            relaxation.problem,
+            relaxation.changes,
+        )
     raise no_solution(problem, proof, relaxation)
 
 
@@ -72,11 +76,11 @@ def _link(
     if not job.options.flag("link-check", True):
         return first, lambda known: LinkReport(unchecked=[NO_LINK_CHECK])
 
-    def solve(asked: Problem) -> tuple[Resolution, dict[str, Version]]:
-        found = first if asked.rules == problem.rules else resolve(asked, explain)
+    def solve_again(asked: Problem) -> tuple[Resolution, dict[str, Version]]:
+        found = first if asked.rules == problem.rules else solve_and_explain(asked, explain)
         return found, versions_of(found.solution)
 
-    mended = Mender(links, problem, {demand.name for demand in problem.demands}).mend(solve)
+    mended = Mender(links, problem, {demand.name for demand in problem.demands}).mend(solve_again)
     return mended.result, partial(links.report, mended.world, mended.linked)
 
 

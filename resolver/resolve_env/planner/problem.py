@@ -13,10 +13,10 @@ from resolve_env.model.markers import applies
 from resolve_env.model.results import NoSolutionError
 from resolve_env.model.rule import Rule
 from resolve_env.planner.request import REFS, Job, check_python
-from resolve_env.planner.session import Session, builder
 from resolve_env.rules.findings import rule_finding
 from resolve_env.rules.matcher import PackageSet
 from resolve_env.rules.ranges import broken
+from resolve_env.solver.opening import Session, builder
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import Proof
 from resolve_env.solver.relax import Relaxation, all_proofs
@@ -55,7 +55,7 @@ def _by_name(
     lists: list[list[Demand]], job: Job, session: Session, upgrades: Collection[str]
 ) -> list[list[Demand]]:
     """Fetch what URLs and paths point to. A branch stays at the commit that is locked."""
-    from resolve_env.index.direct import Directs, locked_commits
+    from resolve_env.index.url_requirements import UrlRequirements, locked_commits
 
     existing = None if job.options.flag("upgrade") else job.existing
     commits = locked_commits(existing.inputs.demands) if existing else {}
@@ -67,7 +67,7 @@ def _by_name(
         same = f"{repository}@{ref}" in record.options.get(REFS, ()) if record else not ref
         return commit if same and name not in upgrades else ""
 
-    directs = Directs(
+    directs = UrlRequirements(
         session.catalog.index, session.catalog.environment, builder(job.options), locked
     )
     named = [list(map(directs.resolve, listed)) for listed in lists]

@@ -15,8 +15,8 @@ from resolve_env.inputs.pyproject import Selection
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.machine.installed import read_installed
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.planner.session import add_source_options, builder
-from resolve_env.rules.base import module_providers
+from resolve_env.rules.rule_set import module_providers
+from resolve_env.solver.opening import add_source_options, builder
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 

@@ -13,7 +13,7 @@ from resolve_env.model.demand import Sources
 from resolve_env.model.lock import Lock, Pin
 from resolve_env.model.url import Url
 from resolve_env.planner.request import REFS, Job, relative
-from resolve_env.planner.session import Session
+from resolve_env.solver.opening import Session
 from resolve_env.system.errors import InputError
 
 _TOKEN = re.compile(r"(?=[\w-]*\d)[\w-]{16,}")
@@ -21,7 +21,11 @@ _TOKEN = re.compile(r"(?=[\w-]*\d)[\w-]{16,}")
 
 def render(job: Job, pins: tuple[Pin, ...], session: Session) -> str:
     options, record = job.options, job.record
-    if refs := [f"{x.direct.url}@{x.direct.ref}" for x in pins if x.direct and x.direct.commit]:
+    if refs := [
+        f"{x.url_source.url}@{x.url_source.ref}"
+        for x in pins
+        if x.url_source and x.url_source.commit
+    ]:
         record = replace(record, options={**record.options, REFS: refs})
     lock = Lock(pins, record, job.command, _emitted(job, pins, session))
     if job.output and is_pylock(job.output):
@@ -55,7 +59,7 @@ def _emitted(job: Job, pins: tuple[Pin, ...], session: Session) -> Sources:
         main, extra = None, []
     if index := sources.torch_index:
         # As an extra index, its stale copies of other projects would hide the real ones from uv.
-        served = (x.name for x in pins if x.name in TORCH_FAMILY and not x.direct)
+        served = (x.name for x in pins if x.name in TORCH_FAMILY and not x.url_source)
         served = (name for name in served if session.catalog.index.serves(index, name))
         links = [*links, *(Url(f"{index.typed}/{name}/") for name in served)]
     return replace(
@@ -69,7 +73,7 @@ def _emitted(job: Job, pins: tuple[Pin, ...], session: Session) -> Sources:
 
 def _for_pylock(pin: Pin, folder: Path, session: Session) -> Pin:
     """That format has no variables, and its paths start from the lock."""
-    direct, transport = pin.direct, session.catalog.index.transport
+    direct, transport = pin.url_source, session.catalog.index.transport
     tokens = _TOKEN.findall(session.default_index.address.partition("//")[2].partition("/")[2])
     for address in [direct.url] if direct else (file.url for file in pin.artifacts):
         if (
@@ -87,4 +91,4 @@ def _for_pylock(pin: Pin, folder: Path, session: Session) -> Pin:
     if direct is None or direct.kind == "vcs" or direct.url.startswith(("http:", "https:")):
         return pin
     path = local_path(direct.url) if direct.url.startswith("file:") else Path(direct.url)
-    return replace(pin, direct=replace(direct, url=relative(path, folder)))
+    return replace(pin, url_source=replace(direct, url=relative(path, folder)))

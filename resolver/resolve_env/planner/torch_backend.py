@@ -9,12 +9,12 @@ from packaging.version import Version
 
 from resolve_env.index.client import BUILT_WITH_TORCH
 from resolve_env.model.demand import Sources
+from resolve_env.model.torch_table import driver_floor, is_below, known_variants, tabled_build
 from resolve_env.model.url import TORCH_INDEX, Url
 from resolve_env.planner.problem import problem_of
 from resolve_env.planner.request import Job
-from resolve_env.planner.session import Progress, Session, open_session
-from resolve_env.rules.builds import driver_floor, is_below, known_variants, tabled_build
-from resolve_env.solver.policy import solve_softly
+from resolve_env.solver.opening import Progress, Session, open_session
+from resolve_env.solver.policy import solve
 from resolve_env.solver.proof import ConflictError
 from resolve_env.system.errors import InputError
 
@@ -79,7 +79,7 @@ def _as_meant(job: Job, progress: Progress) -> tuple[Sources, list[str]]:
     )
     if pin and not (sources.index_url and sources.index_url.torch_variant):
         with open_session(job.options, job.machine, sources, progress) as session:
-            if not session.catalog.project("torch").matching(pin.specifier):
+            if not session.catalog.releases("torch").matching(pin.specifier):
                 return _without_torch(sources), [f"{pin} is not on the PyTorch index that is named"]
     return sources, []
 
@@ -99,13 +99,11 @@ def _automatic(job: Job, progress: Progress) -> tuple[Sources, list[str]]:
         with open_session(
             job.options, job.machine, _with_variant(job, variant), progress
         ) as session:
-            releases = session.catalog.project("torch").versions
+            releases = session.catalog.releases("torch").versions
             if not releases or (best and Version(releases[-1].public) <= best[0]):
                 continue
             try:
-                solution = solve_softly(
-                    problem_of(job, session, job.options.rules_in_force())
-                ).solution
+                solution = solve(problem_of(job, session, job.options.rules_in_force())).solution
             except ConflictError:
                 continue
         if "torch" not in solution:

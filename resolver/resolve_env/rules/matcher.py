@@ -16,7 +16,13 @@ from resolve_env.model.finding import Unchecked
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Target, driver_text
 from resolve_env.model.torch_build import TorchBuild
-from resolve_env.rules.builds import BuildOf, driver_floor, is_below, newest_floor, tabled_build
+from resolve_env.model.torch_table import (
+    BuildOf,
+    driver_floor,
+    is_below,
+    newest_floor,
+    tabled_build,
+)
 
 
 class Verdict(Enum):

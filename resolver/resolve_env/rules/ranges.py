@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from resolve_env.model.rule import Rule
-from resolve_env.rules.builds import known_releases
+from resolve_env.model.torch_table import known_releases
 from resolve_env.rules.matcher import Match, Matcher, PackageSet, Verdict
 
 _MOST_COMBINATIONS = 20_000

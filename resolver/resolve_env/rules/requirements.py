@@ -11,10 +11,10 @@ from packaging.version import Version
 from resolve_env.model.demand import Demand, specifier_text
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.rule import Rule
-from resolve_env.rules.base import usually_indirect
 from resolve_env.rules.findings import judge_all, rule_finding
 from resolve_env.rules.matcher import Match, Matcher, PackageSet
 from resolve_env.rules.ranges import WayOut, always_broken, broken, samples, way_out
+from resolve_env.rules.rule_set import usually_indirect
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _ON_THE_CPU = (
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProbeScript:
     name: str
     package: str
     code: str
@@ -32,11 +32,11 @@ class Trial:
     """Why it cannot run, if that is known beforehand."""
 
 
-def trials(installed: Collection[str], target: Target, *, has_gpu: bool) -> Iterator[Trial]:
+def trials(installed: Collection[str], target: Target, *, has_gpu: bool) -> Iterator[ProbeScript]:
     for script, name, needs in _ON_THE_CPU:
         if needs[0] in installed:
             lacking = [package for package in needs if package not in installed]
-            yield Trial(name, needs[0], _code(script), (), _without(lacking))
+            yield ProbeScript(name, needs[0], _code(script), (), _without(lacking))
     capabilities = tuple(
         dict.fromkeys(str(x.capability) for x in target.nvidia_gpus if x.capability)
     )
@@ -44,11 +44,13 @@ def trials(installed: Collection[str], target: Target, *, has_gpu: bool) -> Iter
     if "triton" in installed:
         name = f"compiling an fp16 dot kernel for {' and '.join(capabilities) or 'the GPU'}"
         unset = "" if capabilities else "the target has no NVIDIA GPU; name one with --gpu"
-        yield Trial(name, "triton", _code("triton_dot"), capabilities, unset)
+        yield ProbeScript(name, "triton", _code("triton_dot"), capabilities, unset)
     if "torch" in installed:
-        yield Trial("a matrix product on the GPU", "torch", _code("gpu_matmul"), (), no_gpu)
+        yield ProbeScript("a matrix product on the GPU", "torch", _code("gpu_matmul"), (), no_gpu)
         if "triton" in installed:
-            yield Trial("an fp16 dot kernel on the GPU", "triton", _code("triton_dot"), (), no_gpu)
+            yield ProbeScript(
+                "an fp16 dot kernel on the GPU", "triton", _code("triton_dot"), (), no_gpu
+            )
 
 
 def _code(script: str) -> str:

@@ -30,7 +30,7 @@ _NOT_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONDONTWRITEB
 
 
 @dataclass(frozen=True)
-class Ran:
+class ProbeResult:
     status: int
     output: str
 
@@ -41,7 +41,7 @@ class Ran:
 
 def run_probe(
     environment: Environment, code: str, seconds: float, words: Sequence[str] = ()
-) -> Ran:
+) -> ProbeResult:
     """Caches and settings of the user's own are out of its sight, and it leaves none behind."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         script, log = Path(folder, "probe.py"), Path(folder, "probe.log")
@@ -72,7 +72,7 @@ def run_probe(
             text = output.read().decode(errors="replace")
     if status < 0:
         ending = f"\nFatal: {signal.strsignal(-status)}"
-    return Ran(status, text.replace(folder, ".") + ending)
+    return ProbeResult(status, text.replace(folder, ".") + ending)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

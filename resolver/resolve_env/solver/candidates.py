@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from resolve_env.model.demand import Demand
 from resolve_env.solver.problem import Problem
-from resolve_env.solver.release_set import Project, newest_first
+from resolve_env.solver.release_set import ReleaseSet, newest_first
 
 
 class Candidates:
@@ -24,11 +24,11 @@ class Candidates:
 
     def listed(self, name: str, allowed: int) -> Iterator[int]:
         """Best first, as far as the listing tells."""
-        ordered = self._ordered(self._catalog.project(name), allowed)
+        ordered = self._ordered(self._catalog.releases(name), allowed)
         return (at for at in ordered if not self._file_problem(name, at))
 
     def problem_with(self, name: str, at: int) -> str:
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         if problem := self._file_problem(name, at):
             return problem
         if at not in self._ordered(project, 1 << at):
@@ -37,7 +37,7 @@ class Candidates:
 
     def admit_prereleases(self, needed: Demand) -> bool:
         """Let in those that a dependency names and cannot do without. True if any are new."""
-        project = self._catalog.project(needed.name)
+        project = self._catalog.releases(needed.name)
         mask = project.matching(needed.specifier)
         if mask & project.finals or not needed.specifier.prereleases:
             return False
@@ -45,7 +45,7 @@ class Candidates:
         self._needed_prereleases[needed.name] = known | mask
         return bool(mask & ~known)
 
-    def _ordered(self, project: Project, allowed: int) -> Iterator[int]:
+    def _ordered(self, project: ReleaseSet, allowed: int) -> Iterator[int]:
         allowed &= project.all
         kept = self._preferred(project)
         if kept is not None and allowed >> kept & 1:
@@ -57,21 +57,21 @@ class Candidates:
             yield from newest_first(ordinary)
         yield from newest_first(allowed & ~ordinary & self._needed_prereleases.get(project.name, 0))
 
-    def _takes_prereleases(self, project: Project) -> bool:
+    def _takes_prereleases(self, project: ReleaseSet) -> bool:
         bounds = self.user_bounds.get(project.name, ())
         asked = any(demand.specifier.prereleases and not demand.why for demand in bounds)
         return asked or self._catalog.sources.pre or not project.finals
 
-    def _preferred(self, project: Project) -> int | None:
+    def _preferred(self, project: ReleaseSet) -> int | None:
         version = self._problem.preferred.get(project.name)
         return project.position(version) if version else None
 
     def _file_problem(self, name: str, at: int) -> str:
-        release = self._catalog.release(name, at)
+        release = self._catalog.chosen_file(name, at)
         if release.file is None or not release.file.yanked:
             return release.problem
         pinned = any(demand.pinned for demand in self.user_bounds.get(name, ()))
-        return "" if pinned or self._preferred(self._catalog.project(name)) == at else "is yanked"
+        return "" if pinned or self._preferred(self._catalog.releases(name)) == at else "is yanked"
 
 
 def distance(first: int, second: int, finals: int) -> int:

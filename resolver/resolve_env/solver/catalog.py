@@ -21,13 +21,13 @@ from resolve_env.model.demand import Demand, Sources
 from resolve_env.model.markers import marker_environment
 from resolve_env.model.target import Target
 from resolve_env.model.torch_build import TorchBuild
-from resolve_env.solver.release_set import Project, newest_first
+from resolve_env.solver.release_set import ReleaseSet, newest_first
 from resolve_env.solver.tags import TagRanks
 from resolve_env.system.threads import Once
 
 
 @dataclass(frozen=True)
-class Release:
+class ChosenFile:
     file: File | None
     """The one that the target would install."""
     problem: str = ""
@@ -46,8 +46,10 @@ class Catalog:
         self._python = Version(self.environment["python_full_version"])
         self._platform = target.platform
         self._tags = TagRanks(target.python, target.platform, target.free_threaded)
-        self.project = Once[str, Project](lambda name: Project(name, index.listing(name), cutoff))
-        self._releases = Once[tuple[str, int], Release](lambda key: self._choose_file(*key))
+        self.releases = Once[str, ReleaseSet](
+            lambda name: ReleaseSet(name, index.listing(name), cutoff)
+        )
+        self._chosen_files = Once[tuple[str, int], ChosenFile](lambda key: self._choose_file(*key))
         self._requires = Once[tuple[str, int, str], tuple[Demand, ...]](self._read_requires)
         self._guessed: set[object] = set()
 
@@ -55,8 +57,8 @@ class Catalog:
         """The same index at the end of a day; with no day, as it is now."""
         return Catalog(self.index, self._target, self.sources, day and f"{day}T24")
 
-    def release(self, name: str, at: int) -> Release:
-        return self._releases((name, at))
+    def chosen_file(self, name: str, at: int) -> ChosenFile:
+        return self._chosen_files((name, at))
 
     def can_install(self, name: str, file: File) -> bool:
         fits = not file.is_wheel or self._tags.rank(file.filename) is not None
@@ -65,10 +67,10 @@ class Catalog:
 
     def file_to_read(self, name: str, at: int) -> File | None:
         """Another platform's wheel tells what a build would, for a fraction of the download."""
-        file = self.release(name, at).file
+        file = self.chosen_file(name, at).file
         if file and file.is_wheel:
             return file
-        wheels = (x for x in self.project(name).files(at) if x.is_wheel)
+        wheels = (x for x in self.releases(name).files(at) if x.is_wheel)
         return min(wheels, key=lambda x: "linux" not in x.filename, default=file)
 
     def metadata(self, name: str, at: int) -> Metadata:
@@ -101,8 +103,8 @@ class Catalog:
         return set(map(canonicalize_name, self.metadata(name, at).extras))
 
     def torch_build(self, version: Version) -> TorchBuild | None:
-        at = self.project("torch").position(version)
-        file = None if at is None else self.release("torch", at).file
+        at = self.releases("torch").position(version)
+        file = None if at is None else self.chosen_file("torch", at).file
         build = self.index.torch_build(file) if file and file.is_wheel else None
         return build if build and build.backend != "unknown" else None
 
@@ -120,7 +122,7 @@ class Catalog:
                 for other in versions:
                     self.guess(Demand(other), versions)
                 return
-            self.project(name)
+            self.releases(name)
 
     def guess_older(self, name: str, mask: int, count: int) -> None:
         """During a walk back, fetch the next releases together rather than one by one."""
@@ -131,12 +133,12 @@ class Catalog:
                     self.index.in_background(partial(self.metadata, name, at))
 
     def _follow(self, demand: Demand, preferred: dict[str, Version]) -> None:
-        project = self.project(demand.name)
+        project = self.releases(demand.name)
         mask = project.matching(demand.specifier)
         mask = mask & project.finals or mask
         kept = project.position(preferred[demand.name]) if demand.name in preferred else None
         mask = mask if kept is None else mask & 1 << kept or mask
-        installable = (at for at in newest_first(mask) if self.release(demand.name, at).file)
+        installable = (at for at in newest_first(mask) if self.chosen_file(demand.name, at).file)
         for at in islice(installable, 1):
             for extra in ("", *demand.extras):
                 for needed in self.requires(demand.name, at, extra):
@@ -144,21 +146,21 @@ class Catalog:
 
     def _with_wheels(self, name: str, mask: int) -> Iterator[int]:
         for at in newest_first(mask):
-            if (file := self.release(name, at).file) and file.is_wheel:
+            if (file := self.chosen_file(name, at).file) and file.is_wheel:
                 yield at
 
-    def _choose_file(self, name: str, at: int) -> Release:
-        files = self.project(name).files(at)
+    def _choose_file(self, name: str, at: int) -> ChosenFile:
+        files = self.releases(name).files(at)
         if usable := [file for file in files if self.can_install(name, file)]:
-            return Release(min(usable, key=self._preference))
+            return ChosenFile(min(usable, key=self._preference))
         if not any(self._runs_here(file.requires_python) for file in files):
-            return Release(None, f"needs Python {files[0].requires_python}")
+            return ChosenFile(None, f"needs Python {files[0].requires_python}")
         has_sdist = not all(file.is_wheel for file in files)
         if not self.sources.allows(name, wheel=True):
-            return Release(None, "has no sdist, and --no-binary forbids its wheels")
+            return ChosenFile(None, "has no sdist, and --no-binary forbids its wheels")
         python = f"Python {self._python.major}.{self._python.minor}"
         sdist = "--only-binary forbids its sdist" if has_sdist else "no sdist"
-        return Release(None, f"has no wheel for {python} on {self._platform}, and {sdist}")
+        return ChosenFile(None, f"has no wheel for {python} on {self._platform}, and {sdist}")
 
     def _preference(self, file: File) -> tuple[bool, bool, int, int]:
         if not file.is_wheel:

@@ -13,7 +13,7 @@ from resolve_env.model.rule import Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, Proof
-from resolve_env.solver.search import solve
+from resolve_env.solver.search import search
 
 LONG_WALK_DAYS = 365
 # A release older than this is likely to break more than the one use that a warning is about.
@@ -40,10 +40,10 @@ class Resolution:
     held_back: dict[str, HeldBack] = field(default_factory=dict)
 
 
-def resolve(problem: Problem, explain: Collection[str] = ()) -> Resolution:
+def solve_and_explain(problem: Problem, explain: Collection[str] = ()) -> Resolution:
     """Pins kept only by preference get no reason, unless they are named in `explain`."""
     while True:
-        found = _Explainer(solve_softly(problem), explain)
+        found = _Explainer(solve(problem), explain)
         resolution = found.shortened()
         hollow = found.hollow_escapes(resolution)
         too_dear = [
@@ -57,13 +57,13 @@ def resolve(problem: Problem, explain: Collection[str] = ()) -> Resolution:
         problem = problem.constrained(*hollow).without(too_dear)
 
 
-def solve_softly(problem: Problem) -> Resolution:
+def solve(problem: Problem) -> Resolution:
     """Keep every error rule, and each warning rule that the requirements leave room for."""
     problem = problem.without(rule for rule in problem.rules if rule.severity == "note")
     dropped: list[Rule] = []
     while True:
         try:
-            solution = solve(problem.without(dropped))
+            solution = search(problem.without(dropped))
             break
         except ConflictError as error:
             warnings = [rule for rule in error.proof.rules if rule.severity == "warning"]
@@ -73,14 +73,14 @@ def solve_softly(problem: Problem) -> Resolution:
     # A proof may cite more warnings than had to go.
     for rule in list(dropped) if len(dropped) > 1 else ():
         fewer = [other for other in dropped if other is not rule]
-        if better := attempt(problem.without(fewer)):
+        if better := search_or_none(problem.without(fewer)):
             solution, dropped = better, fewer
     return Resolution(solution, problem.without(dropped))
 
 
-def attempt(problem: Problem) -> Solution | None:
+def search_or_none(problem: Problem) -> Solution | None:
     try:
-        return solve(problem)
+        return search(problem)
     except ConflictError:
         return None
 
@@ -101,10 +101,10 @@ def try_newer(
     rules = tuple(rule for rule in problem.rules if name in rule.packages)
     near = {name}.union(*(rule.packages for rule in rules))
     try:
-        solve(
+        search(
             replace(whole, demands=tuple(x for x in whole.demands if x.name in near), rules=rules)
         )
-        return solve(whole)
+        return search(whole)
     except ConflictError as error:
         return error.proof
 
@@ -136,7 +136,9 @@ class _Explainer:
         solution = self._first.solution
         if not self._problem.rules or not any(self._could_be_newer(solution, x) for x in solution):
             return self._first
-        self._plain = attempt(replace(self._problem, rules=(), preferred=self._settled)) or {}
+        self._plain = (
+            search_or_none(replace(self._problem, rules=(), preferred=self._settled)) or {}
+        )
         tried: set[str] = set()
         while ancient := {x: day for x, day in self._moved(solution).items() if x not in tried}:
             name = min(ancient, key=ancient.__getitem__)
@@ -144,7 +146,7 @@ class _Explainer:
                 break
             tried.add(name)
             bounded = replace(self._problem, most_tries=_MOST_TRIES)
-            other = attempt(bounded.constrained(self._recent(name)))
+            other = search_or_none(bounded.constrained(self._recent(name)))
             if other and self._is_fair(solution, other, name):
                 solution = other
         held = (self._held_back(solution, name) for name in solution)
@@ -160,13 +162,15 @@ class _Explainer:
             )
             for name, version in versions_of(resolution.solution).items()
             if name in resolution.held_back and name in self._plain
-            if not self._catalog.metadata(name, resolution.solution[name].at).requires
-            if len(self._catalog.requires(name, self._plain[name].at)) > 2
+            if not self._catalog.metadata(name, resolution.solution[name].position).requires
+            if len(self._catalog.requires(name, self._plain[name].position)) > 2
         ]
 
     def _is_lower(self, solution: Solution, name: str) -> bool:
         plain, choice = self._plain.get(name), solution[name]
-        return bool(plain and plain.at > choice.at and self._settled.get(name) != choice.version)
+        return bool(
+            plain and plain.position > choice.position and self._settled.get(name) != choice.version
+        )
 
     def _moved(self, solution: Solution) -> dict[str, date]:
         """The release days of the packages that gave way, apart from those that only followed."""
@@ -179,20 +183,20 @@ class _Explainer:
         paying = {
             x: day
             for x, day in self._moved(other).items()
-            if x not in solution or other[x].at < solution[x].at
+            if x not in solution or other[x].position < solution[x].position
         }
         outranked = name not in self._direct and not self._direct.isdisjoint(paying)
         return not outranked and all(day > self._moved(solution)[name] for day in paying.values())
 
     def _day(self, solution: Solution, name: str) -> date | None:
-        return self._catalog.project(name).day(solution[name].at)
+        return self._catalog.releases(name).day(solution[name].position)
 
     def _today(self) -> date:
         """The clock would make the same input give different locks."""
         return max(filter(None, (self._day(self._plain, x) for x in self._plain)), default=date.min)
 
     def _recent(self, name: str) -> Demand:
-        project, plain = self._catalog.project(name), self._plain[name].at
+        project, plain = self._catalog.releases(name), self._plain[name].position
         since = self._today() - timedelta(days=LONG_WALK_DAYS)
         recent = (at for at in range(plain) if (project.day(at) or date.min) >= since)
         floor = SpecifierSet(f">={project.versions[next(recent, plain)].public}")
@@ -200,13 +204,13 @@ class _Explainer:
 
     def _could_be_newer(self, solution: Solution, name: str) -> bool:
         """Whether more than preference and the bounds of its parents decided this pin."""
-        choice, project = solution[name], self._catalog.project(name)
+        choice, project = solution[name], self._catalog.releases(name)
         if self._settled.get(name) == choice.version:
             return False
         bounds = list(self._candidates.user_bounds.get(name, ()))
         if name not in self._direct:
             bounds += [demand for _, demand in choice.needed_by]
-        newer = -(2 << choice.at)
+        newer = -(2 << choice.position)
         for demand in bounds:
             newer &= project.matching(demand.specifier)
         return next(self._candidates.listed(name, newer), None) is not None
@@ -214,7 +218,7 @@ class _Explainer:
     def _held_back(self, solution: Solution, name: str) -> HeldBack | None:
         choice, plain = solution[name], self._plain.get(name)
         free, lower = self._could_be_newer(solution, name), self._is_lower(solution, name)
-        as_plain = plain is not None and plain.at == choice.at
+        as_plain = plain is not None and plain.position == choice.position
         if not ((free and not as_plain) or (lower and name in self._ruled)):
             return None
         proof = try_newer(self._problem, solution, name)
@@ -224,5 +228,5 @@ class _Explainer:
             return None
         if not (plain and lower):
             return HeldBack(name, rules, None, 0)
-        days = self._catalog.project(name).days_between(choice.at, plain.at)
+        days = self._catalog.releases(name).days_between(choice.position, plain.position)
         return HeldBack(name, rules, plain.version, days)

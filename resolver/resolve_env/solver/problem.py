@@ -37,7 +37,7 @@ class Problem:
 @dataclass
 class Choice:
     version: Version
-    at: int
+    position: int
     """Its position among the project's releases."""
     extras: set[str] = field(default_factory=set)
     needed_by: list[tuple[str, Demand]] = field(default_factory=list)

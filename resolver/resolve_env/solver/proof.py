@@ -8,7 +8,7 @@ from resolve_env.model.rule import Conditions, Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.pubgrub import Premise
-from resolve_env.solver.release_set import Project, newest_first
+from resolve_env.solver.release_set import ReleaseSet, newest_first
 
 _MOST_SPECIFIERS = 3
 
@@ -73,7 +73,7 @@ def build_proof(premises: Iterable[Premise], problem: Problem, candidates: Candi
     ]
     rules = {shape.rule.id: shape.rule for shape in shapes}
     names = dict.fromkeys((*(bound.name for bound in bounds), *(child for _, child in edges)))
-    unlisted = (name for name in names if not problem.catalog.project(name).is_listed)
+    unlisted = (name for name in names if not problem.catalog.releases(name).is_listed)
     return Proof(tuple(dict.fromkeys(facts)), tuple(bounds), tuple(rules.values()), tuple(unlisted))
 
 
@@ -100,7 +100,7 @@ class _Words:
 
     def dependency(self, node: str, child: str, mask: int) -> Iterator[str]:
         name, extra = split_node(node)
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         needs = [
             demand
             for at in newest_first(mask & project.all)
@@ -119,14 +119,14 @@ class _Words:
         rule, when = shape.rule, shape.when
         what, detail = str(when), ""
         if when.build or when.cuda:
-            torch = self._catalog.project("torch")
+            torch = self._catalog.releases("torch")
             newest = torch.versions[masks["torch"].bit_length() - 1]
             detail = f" {self._problem.matcher.on_release(when, 'torch', newest).detail}"
             what = torch.describe(masks["torch"]) if when.build else what
         return f"rule {rule.id} forbids {what}: {rule.summary}.{detail}"
 
     def unavailable(self, name: str, mask: int) -> Iterator[str]:
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         by_problem: dict[str, int] = {}
         # Beside final releases, pre-releases are no part of the story.
         for at in newest_first(mask & project.finals or mask & project.all):
@@ -136,13 +136,13 @@ class _Words:
             yield f"{project.describe(releases)} {problem}"
 
     def _if_none(self, demands: list[Demand]) -> str:
-        project = self._catalog.project(demands[0].name)
+        project = self._catalog.releases(demands[0].name)
         if any(project.matching(demand.specifier) for demand in demands):
             return ""
         return f", but {_what_exists(project)}"
 
 
-def _what_exists(project: Project) -> str:
+def _what_exists(project: ReleaseSet) -> str:
     if not project.is_listed:
         return "the index has no such package"
     if not project.versions:

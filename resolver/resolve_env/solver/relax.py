@@ -10,10 +10,10 @@ from packaging.version import Version
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import Change
 from resolve_env.solver.candidates import Candidates, distance
-from resolve_env.solver.policy import LONG_WALK_DAYS, attempt, solve_softly
+from resolve_env.solver.policy import LONG_WALK_DAYS, search_or_none, solve
 from resolve_env.solver.problem import Problem, Solution
 from resolve_env.solver.proof import ConflictError, Proof
-from resolve_env.solver.search import solve
+from resolve_env.solver.search import search
 
 _MOST_PROOFS = 10
 _MOST_STARTS = 6
@@ -36,7 +36,7 @@ def all_proofs(problem: Problem, first: Proof) -> list[Proof]:
     while proofs[-1].rules and len(proofs) < _MOST_PROOFS:
         problem = problem.without(proofs[-1].rules)
         try:
-            solve(problem)
+            search(problem)
             break
         except ConflictError as error:
             proofs.append(error.proof)
@@ -54,7 +54,7 @@ def smallest_change(
     best = min(found, key=relaxer.cost)
     names = list(dict.fromkeys(demand.name for demand in relaxer.unmet(best)))
     # Once it is known what must move, move it to where no warning applies, if that can be done.
-    careful = solve_softly(relaxer.freed(problem, names)).solution
+    careful = solve(relaxer.freed(problem, names)).solution
     best = careful if relaxer.cost(careful)[:2] <= relaxer.cost(best)[:2] else best
     unmet = relaxer.unmet(best)
 
@@ -90,7 +90,7 @@ class _Relaxer:
         names = [first]
         while True:
             try:
-                solution = solve(self.freed(self._problem, names))
+                solution = search(self.freed(self._problem, names))
                 break
             except ConflictError as error:
                 if not (more := [x for x in self.movable(error.proof) if x not in names]):
@@ -101,7 +101,7 @@ class _Relaxer:
         if self.cost(solution)[0]:
             pins = [x for x, bounds in self._bounds.items() if any(b.pinned for b in bounds)]
             names += [name for name in pins if name not in names and name not in self._keep]
-            if together := attempt(self.freed(self._problem, names)):
+            if together := search_or_none(self.freed(self._problem, names)):
                 yield together
 
     def freed(self, problem: Problem, names: list[str]) -> Problem:
@@ -134,7 +134,7 @@ class _Relaxer:
         names = {demand.name for demand in self.unmet(solution)}
         long_walk, steps = False, 0
         for name in names:
-            project, at = self._catalog.project(name), solution[name].at
+            project, at = self._catalog.releases(name), solution[name].position
             anchor = bisect_left(project.versions, self._anchor(name) or solution[name].version)
             anchor = min(anchor, len(project.versions) - 1)
             long_walk |= project.days_between(at, anchor) > LONG_WALK_DAYS
@@ -143,7 +143,7 @@ class _Relaxer:
 
     def _anchor(self, name: str) -> Version | None:
         """The version that was asked for, or the newest that the first bound allows."""
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         for demand in self._bounds[name]:
             usable = self._candidates.listed(name, project.matching(demand.specifier))
             if demand.specifier and (at := next(usable, None)) is not None:

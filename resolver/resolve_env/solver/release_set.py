@@ -14,7 +14,7 @@ from resolve_env.metadata.core import UNKNOWN_VERSION
 from resolve_env.model.bounds import Bounds, trimmed
 
 
-class Project:
+class ReleaseSet:
     def __init__(self, name: str, listing: Listing, cutoff: str = "") -> None:
         self.name = name
         self._listing = listing

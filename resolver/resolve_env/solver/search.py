@@ -25,7 +25,7 @@ class _RestartError(Exception):
     """Something was learnt that earlier decisions should have known."""
 
 
-def solve(problem: Problem) -> Solution:
+def search(problem: Problem) -> Solution:
     """Every rule of the problem is binding. Raises ConflictError when there is no solution."""
     search = _Search(problem)
     while True:
@@ -94,7 +94,7 @@ class _Search:
             self._exhausted.add(name)
         elif at not in tried:
             tried.add(at)
-            project = self._catalog.project(name)
+            project = self._catalog.releases(name)
             older = allowed & (project.finals or project.all) & (1 << at) - 1
             self._catalog.guess_older(name, older, min(2 * len(tried) - 2, 32))
             self._count_losses(name, at, decided)
@@ -120,7 +120,7 @@ class _Search:
         for demand in demands:
             if demand.name not in self._seen:
                 self._load(demand.name, siblings)
-            mask = self._catalog.project(demand.name).matching(demand.specifier)
+            mask = self._catalog.releases(demand.name).matching(demand.specifier)
             for extra in ("", *sorted(demand.extras)):
                 node = node_of(demand.name, extra)
                 needs[node] = needs.get(node, pubgrub.ANY) & mask
@@ -128,7 +128,7 @@ class _Search:
 
     def _load(self, name: str, siblings: Iterable[Demand]) -> None:
         """Once one listing has had to be fetched, start on those that will be needed next."""
-        self._catalog.project(name)
+        self._catalog.releases(name)
         if self._catalog.index.transport.used:
             for sibling in siblings:
                 self._catalog.guess(sibling, self._preferred)
@@ -144,7 +144,7 @@ class _Search:
             return
         self._seen.add(name)
         self._rank_of(name)
-        project = self._catalog.project(name)
+        project = self._catalog.releases(name)
         for bound in self._candidates.user_bounds.get(name, ()):
             outside = project.all & ~project.matching(bound.specifier)
             if outside and not any(bound is demand for demand in self._problem.demands):
@@ -159,7 +159,7 @@ class _Search:
                     self._pending.append(Clause(present, shape, next(iter(when.absent), "")))
 
     def _broken_releases(self, when: Conditions, name: str) -> int:
-        project, allowed = self._catalog.project(name), pubgrub.ANY
+        project, allowed = self._catalog.releases(name), pubgrub.ANY
         # Judging a torch that the table lacks reads its wheel, so only possible ones are judged.
         for bound in self._candidates.user_bounds.get(name, ()):
             allowed &= project.matching(bound.specifier) if not bound.why else allowed
@@ -176,7 +176,7 @@ class _Search:
             other = needed.name
             if other not in decided or self._rank_of(other) >= self._rank_of(name):
                 continue
-            if self._catalog.project(other).matching(needed.specifier) >> decided[other] & 1:
+            if self._catalog.releases(other).matching(needed.specifier) >> decided[other] & 1:
                 continue
             self._losses[name, other] += 1
             pair = frozenset((name, other))
@@ -216,7 +216,9 @@ class _Search:
             parent, demand = queue.popleft()
             name, at = demand.name, decided[demand.name]
             fresh = [] if name in solution else [""]
-            choice = solution.setdefault(name, Choice(self._catalog.project(name).versions[at], at))
+            choice = solution.setdefault(
+                name, Choice(self._catalog.releases(name).versions[at], at)
+            )
             if parent and parent != name:
                 choice.needed_by.append((parent, demand))
             fresh += sorted(demand.extras - choice.extras)

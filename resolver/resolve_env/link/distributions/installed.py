@@ -10,7 +10,7 @@ from pathlib import Path
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree
 from resolve_env.link.summary.workers import Workers
 from resolve_env.machine.installed import Distribution, Installed
-from resolve_env.rules.base import providers
+from resolve_env.rules.rule_set import providers
 
 _RECORDED = re.compile(r"^(\w[^,\n]*\.(?:pyi?|so|pyd|pth)),", re.M)
 

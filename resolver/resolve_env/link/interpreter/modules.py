@@ -10,7 +10,7 @@ from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Deferred, Modul
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary.code import Stmt, Summary
 from resolve_env.link.world import World
-from resolve_env.rules.base import is_filled_by_an_extension
+from resolve_env.rules.rule_set import is_filled_by_an_extension
 
 
 class Modules(ABC):

@@ -10,13 +10,13 @@ from packaging.version import Version
 from resolve_env.diagnosis.history import Releases
 from resolve_env.link.check import Links
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.findings import deed, link_id, symptom
+from resolve_env.link.findings import describe_link, link_id, symptom
 from resolve_env.link.linker import Linked
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.world import World
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.rule import Conditions, Rule
-from resolve_env.rules.base import module_providers
+from resolve_env.rules.rule_set import module_providers
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
 
@@ -106,13 +106,11 @@ class Mender:
             anchor = self._problem.demands[0].name if own else miss.importer
             bounds = Bounds.parse("*" if own else f"=={versions[anchor].public}")
             when = Conditions({anchor: bounds}, absent=tuple(usual))
-            return _as_rule(miss, deed(miss, world), when)
+            return _as_rule(miss, describe_link(miss, world), when)
         day = None if own else self._releases.day(miss.importer, versions[miss.importer])
         if not (lacking := self._releases.lacking(miss, world, day)):
             return None
-        summary = (
-            f"{miss.provider} {self._releases.way_out(miss.provider, lacking)}: {deed(miss, world)}"
-        )
+        summary = f"{miss.provider} {self._releases.way_out(miss.provider, lacking)}: {describe_link(miss, world)}"
         if own:
             return _as_rule(miss, summary, Conditions({miss.provider: lacking.bounds}))
         now = versions[miss.importer]
@@ -125,7 +123,7 @@ class Mender:
             bounds = needing.bounds
             if stuck and (way_out := self._releases.way_out(miss.importer, needing)):
                 lacks = f"which {miss.provider} {versions[miss.provider]} lacks"
-                summary = f"{miss.importer} {way_out}: {deed(miss, world)}, {lacks}"
+                summary = f"{miss.importer} {way_out}: {describe_link(miss, world)}, {lacks}"
         when = Conditions({miss.importer: bounds, miss.provider: lacking.bounds})
         return _as_rule(miss, summary, when)
 

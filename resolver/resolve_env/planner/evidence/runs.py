@@ -16,7 +16,7 @@ from resolve_env.model.finding import LINK_PREFIX, VERIFY_PREFIX, Finding, worst
 from resolve_env.model.results import LockResult, NoSolutionError
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.planner.request import Job
-from resolve_env.planner.session import Progress
+from resolve_env.solver.opening import Progress
 
 MOST_TRIES = 5
 

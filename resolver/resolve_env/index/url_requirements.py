@@ -19,7 +19,7 @@ from resolve_env.index.sdist import SOURCE_FILES, archive_files, tree_metadata, 
 from resolve_env.index.transport import local_path
 from resolve_env.metadata.core import UNKNOWN_VERSION, UNREADABLE, Metadata, requirements_of
 from resolve_env.model.demand import Demand
-from resolve_env.model.lock import Direct
+from resolve_env.model.lock import UrlSource
 from resolve_env.model.url import Url, expand_variables
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
@@ -41,7 +41,7 @@ class _Source:
     files: dict[str, bytes]
 
 
-class Directs:
+class UrlRequirements:
     """Each becomes the only release of its name, so that no index is asked for that name."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Directs:
         locked: Callable[[str, str], str],
     ) -> None:
         """`locked` gives the commit to keep for a repository and a ref, if there is one."""
-        self.found: dict[str, Direct] = {}
+        self.found: dict[str, UrlSource] = {}
         self._locked = locked
         self._index = index
         self._environment = environment
@@ -79,7 +79,7 @@ class Directs:
     def _add(self, demand: Demand, url: Url) -> None:
         typed, _, fragment = url.typed.partition("#")
         given = {key: values[0] for key, values in parse_qs(fragment).items()}
-        direct = Direct("archive", Url(typed).for_lock, editable=demand.editable)
+        direct = UrlSource("archive", Url(typed).for_lock, editable=demand.editable)
         direct = replace(direct, subdirectory=given.get("subdirectory", "").strip("/"))
         self._index.transport.know(Url(typed))
         file = None
@@ -120,7 +120,7 @@ class Directs:
             remark = "its version is not known without a build, so no bound or rule was applied"
             return name, replace(metadata, version=str(UNKNOWN_VERSION), remark=remark)
 
-    def _repository(self, repository: Url, direct: Direct) -> _Source:
+    def _repository(self, repository: Url, direct: UrlSource) -> _Source:
         cache, offline = Cache("commits"), self._index.transport.offline
         ref = self._locked(direct.url, direct.ref) or expand_variables(direct.ref)
 
@@ -135,7 +135,7 @@ class Directs:
             cache.put(key(name), source)
         return source
 
-    def _archive(self, file: File, direct: Direct) -> _Source:
+    def _archive(self, file: File, direct: UrlSource) -> _Source:
         if file.is_wheel:
             return _Source("", self._index.metadata(file), {})
         cache, key = Cache("archives"), f"{file.key} {direct.subdirectory} {bool(self._build)}"
@@ -146,7 +146,7 @@ class Directs:
         cache.put(key, source := self._unpack(hashlib.sha256(data).hexdigest(), data, file, direct))
         return source
 
-    def _unpack(self, identity: str, data: bytes, file: File, direct: Direct) -> _Source:
+    def _unpack(self, identity: str, data: bytes, file: File, direct: UrlSource) -> _Source:
         below = f"{direct.subdirectory}/".lstrip("/")
 
         def wanted(path: str) -> bool:

@@ -18,10 +18,10 @@ from resolve_env.index.transport import Connection
 from resolve_env.machine.pip_config import PipConfig
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Sources
-from resolve_env.model.lock import Direct
+from resolve_env.model.lock import UrlSource
 from resolve_env.model.torch_build import TorchBuild
+from resolve_env.model.torch_table import known_releases, tabled_build
 from resolve_env.model.url import Url
-from resolve_env.rules.builds import known_releases, tabled_build
 from resolve_env.rules.matcher import Matcher
 from resolve_env.solver.catalog import Catalog
 
@@ -34,7 +34,7 @@ class Session:
     matcher: Matcher
     notices: tuple[str, ...]
     default_index: Url
-    directs: dict[str, Direct] = field(default_factory=dict)
+    directs: dict[str, UrlSource] = field(default_factory=dict)
     """Filled in when the requirements are resolved."""
 
 

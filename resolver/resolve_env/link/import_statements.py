@@ -7,10 +7,10 @@ from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.linker import main_modules
 from resolve_env.link.summary import code
 from resolve_env.link.world import World
-from resolve_env.sandbox.probes import Trial
+from resolve_env.sandbox.probes import ProbeScript
 
 
-def import_trials(links: Links, world: World, direct: Collection[str]) -> Iterator[Trial]:
+def import_trials(links: Links, world: World, direct: Collection[str]) -> Iterator[ProbeScript]:
     """One for each top-level module."""
     lines: dict[str, dict[str, None]] = {}
     for name in sorted(name for name in direct if name in world.by_name):
@@ -23,7 +23,9 @@ def import_trials(links: Links, world: World, direct: Collection[str]) -> Iterat
     for top, statements in lines.items():
         owners = [tree.name for tree in world.by_top.get(top, ())]
         obstacle = "" if owners or top in wanted else "the source has it, but it is not installed"
-        yield Trial(f"import {top}", min(owners, default=""), "\n".join(statements), (), obstacle)
+        yield ProbeScript(
+            f"import {top}", min(owners, default=""), "\n".join(statements), (), obstacle
+        )
 
 
 def _source_imports(source: SourceTree, world: World) -> Iterator[tuple[str, str, bool]]:

@@ -21,11 +21,11 @@ BUILTIN = KNOWLEDGE / "rules"
 
 
 @dataclass(frozen=True)
-class KnowledgeBase:
+class RuleSet:
     rules: tuple[Rule, ...]
 
     @staticmethod
-    def load(folders: Sequence[Path] = (), *, builtin: bool = True) -> "KnowledgeBase":
+    def load(folders: Sequence[Path] = (), *, builtin: bool = True) -> "RuleSet":
         found: dict[str, Rule] = {}
         distinct = {x.resolve(): x for x in (*([BUILTIN] if builtin else ()), *folders)}
         for rule in (rule for folder in distinct.values() for rule in _read_folder(folder)):
@@ -35,7 +35,7 @@ class KnowledgeBase:
                     "give each rule its own id",
                 )
             found[rule.id] = rule
-        return KnowledgeBase(tuple(found.values()))
+        return RuleSet(tuple(found.values()))
 
     def get(self, rule_id: str) -> Rule:
         for rule in self.rules:
