@@ -27,7 +27,9 @@ def test_each_builtin_rule_is_complete_and_tells_its_failing_pins_from_its_passi
         (f'{ANY_A}\ncuda = "<12"', "", "when.cuda: this describes the torch build"),
         (f'{ANY_A}\nplatform = "darwin"', "", "when.platform: 'darwin' is not linux"),
         (ANY_A, 'evidence = "sure"', "evidence: 'sure' is not one of reproduced, source"),
-        (ANY_A, "format = 2", "format: format 2 is newer than this release reads (1)"),
+        (ANY_A, "format = 3", "format: format 3 is newer than this release reads (2)"),
+        (ANY_A, 'move = ["b"]', "move: b is not among the rule's packages"),
+        (f"{ANY_A}\nenforced = 1", "", "when.enforced: expected true or false"),
     ],
 )
 def test_a_bad_rule_is_an_error_with_its_file_and_key(when, more, message):
@@ -67,3 +69,22 @@ def test_list_and_show():
     assert "torch-numpy2-abi" not in run("rules", "list", "gradio").out
     assert "torch<2.3 with numpy>=2" in run("rules", "show", "torch-numpy2-abi").out
     assert "did you mean torch-numpy2-abi?" in run("rules", "show", "torch-numpy-abi").err
+
+
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [
+        ('remedy = "Use a newer a. Or hold b back."', "a>=2"),
+        ('remedy = "Hold b back. Or use a newer a."', "b<3"),
+        ('format = 2\nmove = ["a"]\nremedy = "Hold b back."', "a>=2"),
+        ('format = 2\nmove = ["b"]\nremedy = "Use a newer a."', "b<3"),
+    ],
+)
+def test_the_package_to_move_is_a_key_and_in_format_1_the_one_that_the_remedy_names(keys, wanted):
+    head = f'id = "mine"\nsummary = "s"\nseverity = "error"\n{keys}'
+    write("rules/mine.toml", f'{head}\n[when]\npackages = {{ a = "<2", b = ">=3" }}')
+    write(
+        "uv.lock", '[[package]]\nname = "a"\nversion = "1"\n[[package]]\nname = "b"\nversion = "3"'
+    )
+    result = run("check", "uv.lock", "--rules", "rules", "--format", "json")
+    assert result.json["findings"][0]["fix"] == f"uv add '{wanted}'"

@@ -13,7 +13,7 @@ _ANCHORS = ("requirements.txt", "requirements.in", "pyproject.toml", "environmen
 
 
 def show(report: Report, options: Options, verdict: str = "") -> None:
-    chosen = options.table("format").choice("format", FORMATS, "text")
+    chosen = options.text("format") or "text"
     verdict = verdict or formats.tally(report)
     if chosen == "text":
         console.out(partial(formats.text_lines, report, verdict))
@@ -33,5 +33,5 @@ def show(report: Report, options: Options, verdict: str = "") -> None:
 
 
 def status(report: Report, options: Options) -> int:
-    least = options.table("fail-on").choice("fail-on", ("error", "warning"), "warning")
+    least = options.text("fail-on") or "warning"
     return int(any(finding.severity in ("error", least) for finding in report.findings))

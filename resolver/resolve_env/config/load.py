@@ -93,7 +93,7 @@ class Options:
         return _words(self.table(key), key)
 
     def flag(self, key: str, default: bool = False) -> bool:
-        return self.table(key).flag(key) if key in self.table(key) else default
+        return bool(self.table(key).value(key, bool)) if key in self.table(key) else default
 
     def seconds(self) -> float:
         """The time limit of one probe."""

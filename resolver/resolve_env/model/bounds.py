@@ -41,6 +41,11 @@ class Bounds:
         return self.text
 
     @property
+    def is_any(self) -> bool:
+        """Whether it is `*`, which holds for every version."""
+        return self.text == "*"
+
+    @property
     def edges(self) -> list[tuple[int, ...]] | None:
         """The release numbers at which the answer can change; None if it depends on more."""
         parts = [_on_releases(text) for text in self.text.split(" or ")]
@@ -49,7 +54,7 @@ class Bounds:
 
     def of(self, name: str) -> str:
         """The range as people write it after a name."""
-        return name if self.text == "*" else f"{name}{self.text}"
+        return name if self.is_any else f"{name}{self.text}"
 
 
 def _holds(text: str, version: Version) -> bool:

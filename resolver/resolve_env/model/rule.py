@@ -1,23 +1,27 @@
-"""A rule: conditions that must not all hold. docs/rules.md describes each field."""
+"""A rule: a combination that is known to break. docs/rules.md describes each field."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.torch_build import TORCH
 
 Severity = Literal["error", "warning", "note"]
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
-EVIDENCE = ("reproduced", "source", "reported")
-BUILD_FAULTS = ("no-kernels", "driver-too-old", "cpu-only")
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Worst first."""
+Side = Literal["fails", "passes"]
+SIDES: tuple[Side, ...] = get_args(Side)
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
+    """One `[when]` table of a rule. The rule is broken when all of these hold."""
+
     packages: dict[str, Bounds]
     absent: tuple[str, ...] = ()
     python: Bounds | None = None
@@ -30,30 +34,40 @@ class Conditions:
     enforced: bool = False
     """Whether the packages' own metadata forbids this too."""
 
+    def depends_on_build_of(self, name: str) -> bool:
+        """Whether this package is judged by how it was built, and not by its version alone."""
+        return name == TORCH and bool(self.cuda or self.build)
+
     def __str__(self) -> str:
-        ranges = {
-            "Python": self.python,
-            "GPU capability": self.capability,
-            "driver": self.driver,
-            "a torch build for CUDA": self.cuda,
-        }
+        """Return the conditions in words. A ledger entry's digest depends on this text."""
         parts = [bounds.of(name) for name, bounds in self.packages.items()]
-        parts += [f"no {' or '.join(self.absent)}"] if self.absent else []
-        parts += [
-            "an NVIDIA GPU" if (label, str(bounds)) == ("GPU capability", "*") else bounds.of(label)
-            for label, bounds in ranges.items()
-            if bounds
-        ]
-        parts += [" or ".join(self.platform)] if self.platform else []
-        parts += [f"the build fault {self.build}"] if self.build else []
+        if self.absent:
+            parts.append(f"no {' or '.join(self.absent)}")
+        if self.python:
+            parts.append(self.python.of("Python"))
+        if self.capability:
+            any_gpu = self.capability.is_any
+            parts.append("an NVIDIA GPU" if any_gpu else self.capability.of("GPU capability"))
+        if self.driver:
+            parts.append(self.driver.of("driver"))
+        if self.cuda:
+            parts.append(self.cuda.of("a torch build for CUDA"))
+        if self.platform:
+            parts.append(" or ".join(self.platform))
+        if self.build:
+            parts.append(f"the build fault {self.build}")
         parts += [f"{name} from a source tree" for name in self.checkout]
+
         first, *others = parts
-        listed = " and ".join(filter(None, (", ".join(others[:-1]), *others[-1:])))
-        return f"{first} with {listed}" if others else first
+        if len(others) > 1:
+            return f"{first} with {', '.join(others[:-1])} and {others[-1]}"
+        return " with ".join(parts)
 
 
 @dataclass(frozen=True)
 class Probe:
+    """The experiment that proves a rule: pins on which some code fails, and pins that pass."""
+
     fails: tuple[str, ...]
     passes: tuple[str, ...]
     code: str = ""
@@ -64,20 +78,30 @@ class Probe:
     gpu: str = ""
     driver: str = ""
 
-    def pins(self, side: str) -> dict[str, Version]:
-        """Of `fails` or `passes`. Raises ValueError for anything but `name==version`."""
-        pairs = (text.partition("==") for text in getattr(self, side))
-        return {canonicalize_name(x.partition("[")[0].strip()): Version(v) for x, _, v in pairs}
+    def requirements(self, side: Side) -> tuple[str, ...]:
+        """Return one side's pins as they are written."""
+        return self.fails if side == "fails" else self.passes
+
+    def pins(self, side: Side) -> dict[str, Version]:
+        """Return one side's versions. Raises ValueError for anything but `name==version`."""
+        pins: dict[str, Version] = {}
+        for text in self.requirements(side):
+            name_and_extras, _, version = text.partition("==")
+            name = name_and_extras.partition("[")[0].strip()
+            pins[canonicalize_name(name)] = Version(version)
+        return pins
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """A known breakage: when it happens, how it shows, and what to do about it."""
+
     id: str
     summary: str
     remedy: str
     severity: Severity = "error"
     when: tuple[Conditions, ...] = ()
-    """Broken when any one of these holds. Advice has none."""
+    """The rule is broken when any one of these holds. Advice has none."""
     uses: tuple[str, ...] = ()
     cause: str = ""
     evidence: str = "reported"
@@ -85,11 +109,16 @@ class Rule:
     symptoms: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
     about: tuple[str, ...] = ()
+    move: tuple[str, ...] = ()
+    """The packages that a repair should move, if not all of them are as good."""
+    missing: tuple[str, ...] = ()
+    """The names, modules or keywords whose absence is the breakage."""
     probe: Probe | None = None
     file: str = ""
 
     @property
     def path(self) -> Path | None:
+        """The file that the rule was read from. One that was learnt in this run has none."""
         return Path(self.file) if self.file else None
 
     @cached_property

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+TORCH = "torch"
+"""The package whose builds the rule format and --torch-backend describe."""
+
 VERSION_FILE = "torch/version.py"
 # It holds the text that torch.cuda.get_arch_list() returns.
 ARCHITECTURES_FILE = "torch/lib/libtorch_python.so"

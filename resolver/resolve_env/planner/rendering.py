@@ -36,7 +36,7 @@ def render(job: Job, pins: tuple[Pin, ...], session: Session) -> str:
         style = requirements_format.Style(
             header=options.flag("header", True),
             annotate=options.flag("annotate", True),
-            one_line_via=annotations.choice("annotation-style", ("line", "split")) == "line",
+            one_line_via=annotations.text("annotation-style") == "line",
             hashes=options.flag("generate-hashes"),
             extras=not options.flag("strip-extras"),
             unsafe=options.flag("allow-unsafe", True),

@@ -1,131 +1,193 @@
-"""From one TOML file to a Rule, strictly."""
+"""Reading one rule file, strictly. The structs here are the format that docs/rules.md describes."""
 
 import re
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import cast
+from typing import Any, Literal
 
+from msgspec import Struct, structs
 from packaging.utils import canonicalize_name
 
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.rule import (
-    BUILD_FAULTS,
-    EVIDENCE,
-    SEVERITIES,
-    Conditions,
-    Probe,
-    Rule,
-    Severity,
-)
+from resolve_env.model.rule import Conditions, Probe, Rule, Severity
 from resolve_env.model.target import MACHINES, SYSTEMS
+from resolve_env.model.torch_build import TORCH
 from resolve_env.system.files import read_toml
-from resolve_env.system.table import Table
+from resolve_env.system.table import RawTable, RawTables, Table, Texts
 
-FORMAT = 1
-_RULE_KEYS = (
-    *("format", "id", "summary", "remedy", "severity", "uses", "cause", "evidence", "sources"),
-    *("symptoms", "context", "about", "when", "probe"),
-)
-_WHEN_KEYS = (
-    *("packages", "absent", "python", "platform", "capability", "driver", "cuda", "build"),
-    *("checkout", "enforced"),
-)
-_MOST_GAPS = 20
-_PROBE_TEXTS = ("code", "script", "python", "platform", "gpu", "driver")
+FORMAT = 2
 ID = re.compile(r"[a-z0-9][a-z0-9.-]*")
+_MOST_GAPS = 20
+
+
+class _RuleKeys(Struct, kw_only=True):
+    """The top level of a rule file."""
+
+    format: int = 1
+    id: str
+    summary: str
+    remedy: str
+    severity: Severity = "error"
+    uses: Texts = ()
+    cause: str = ""
+    evidence: Literal["reproduced", "source", "reported"] = "reported"
+    sources: Texts = ()
+    symptoms: Texts = ()
+    context: Texts = ()
+    about: Texts = ()
+    move: Texts = ()
+    missing: Texts = ()
+    when: RawTables = ()
+    probe: RawTable = {}
+
+
+class _WhenKeys(Struct):
+    """A `[when]` table."""
+
+    packages: RawTable
+    absent: Texts = ()
+    python: Texts = ()
+    platform: Texts = ()
+    capability: Texts = ()
+    driver: Texts = ()
+    cuda: Texts = ()
+    build: Literal["", "no-kernels", "driver-too-old", "cpu-only"] = ""
+    checkout: Texts = ()
+    enforced: bool = False
+
+
+class _ProbeKeys(Struct):
+    """The `[probe]` table."""
+
+    fails: Texts
+    passes: Texts
+    date: Any = ""
+    """A TOML date, or the same as text."""
+    code: str = ""
+    script: str = ""
+    python: str = Probe.python
+    platform: str = ""
+    gpu: str = ""
+    driver: str = ""
 
 
 def read_rule(path: Path) -> Rule:
+    """Return the rule in a file of any format so far. Raises InputError, naming the key."""
     table = Table(read_toml(path), str(path))
-    table.check_format(FORMAT)
-    table.allow_only(_RULE_KEYS)
-    table.require("id", "summary", "remedy", "severity" if "when" in table else "symptoms")
-    if not ID.fullmatch(table.text("id")):
+    format_version = table.check_format(FORMAT)
+    keys = table.read(_RuleKeys)
+    table.require("severity" if "when" in table else "symptoms")
+    if not ID.fullmatch(keys.id):
         raise table.error("id", "use lower-case letters, digits, dots and hyphens")
-    return Rule(
-        id=table.text("id"),
-        summary=" ".join(table.text("summary").split()),
-        remedy=" ".join(table.text("remedy").split()),
-        severity=cast(Severity, table.choice("severity", SEVERITIES, "error")),
-        when=tuple(map(_conditions, table.tables("when"))),
-        uses=tuple(use.lower() for use in table.texts("uses")),
-        cause=" ".join(table.text("cause").split()),
-        evidence=table.choice("evidence", EVIDENCE, "reported"),
-        sources=table.texts("sources"),
-        symptoms=table.each("symptoms", _pattern),
-        context=table.each("context", _pattern),
-        about=table.each("about", _name),
-        probe=_probe(table.table("probe")) if "probe" in table else None,
+    rule = Rule(
+        id=keys.id,
+        summary=_unwrapped(keys.summary),
+        remedy=_unwrapped(keys.remedy),
+        severity=keys.severity,
+        when=tuple(_read_conditions(when) for when in table.tables("when")),
+        uses=tuple(use.lower() for use in keys.uses),
+        cause=_unwrapped(keys.cause),
+        evidence=keys.evidence,
+        sources=keys.sources,
+        symptoms=table.each("symptoms", _log_pattern),
+        context=table.each("context", _log_pattern),
+        about=table.each("about", _package_name),
+        move=table.each("move", _package_name),
+        missing=keys.missing,
+        probe=_read_probe(table.table("probe")) if "probe" in table else None,
         file=str(path),
     )
+    if strangers := set(rule.move).difference(rule.packages):
+        raise table.error("move", f"{min(strangers)} is not among the rule's packages")
+    return _from_format_1(rule) if format_version == 1 else rule
 
 
-def _conditions(table: Table) -> Conditions:
-    table.allow_only(_WHEN_KEYS)
-    table.require("packages")
-    named = table.table("packages")
-    packages: dict[str, Bounds] = {}
-    for key in named:
-        name = named.convert(key, _name, key)
-        if name in packages:
-            raise named.error(key, "this package is named twice")
-        packages[name] = _bounds(named, key)
-    ranges = {
-        key: _bounds(table, key)
-        for key in ("python", "capability", "driver", "cuda")
-        if key in table
-    }
-    when = Conditions(
-        packages,
-        absent=table.each("absent", _name),
-        python=ranges.get("python"),
-        platform=table.each("platform", _platform),
-        capability=ranges.get("capability"),
-        driver=ranges.get("driver"),
-        cuda=ranges.get("cuda"),
-        build=table.choice("build", BUILD_FAULTS),
-        checkout=table.each("checkout", _name),
-        enforced=table.flag("enforced"),
+def _from_format_1(rule: Rule) -> Rule:
+    """Fill in `move` and `missing`, which format 1 left to be understood from the prose.
+
+    There, the remedy's first sentence named the packages to move, and the first symptom held the
+    missing name.
+    """
+    first_sentence = canonicalize_name(rule.remedy.partition(". ")[0])
+    advised = re.findall(r"\w+(?:-\w+)*", first_sentence)
+    symptom = rule.symptoms[0] if rule.symptoms else ""
+    names = (*re.findall(r"\w+(?:\.\w+)+", symptom), *re.findall(r"\w+", symptom))
+    return replace(
+        rule,
+        move=rule.move or tuple(name for name in rule.packages if name in advised),
+        missing=rule.missing or names,
     )
-    if both := packages.keys() & when.absent:
+
+
+def _read_conditions(table: Table) -> Conditions:
+    keys = table.read(_WhenKeys)
+    when = Conditions(
+        packages=_read_packages(table.table("packages")),
+        absent=table.each("absent", _package_name),
+        python=_optional_bounds(table, "python"),
+        platform=table.each("platform", _platform),
+        capability=_optional_bounds(table, "capability"),
+        driver=_optional_bounds(table, "driver"),
+        cuda=_optional_bounds(table, "cuda"),
+        build=keys.build,
+        checkout=table.each("checkout", _package_name),
+        enforced=keys.enforced,
+    )
+    if both := when.packages.keys() & when.absent:
         raise table.error("absent", f"{min(both)} is also in packages, so this can never hold")
-    if strangers := set(when.checkout) - packages.keys():
+    if strangers := set(when.checkout).difference(when.packages):
         raise table.error("checkout", f"{min(strangers)} must also be in packages")
-    if (when.cuda or when.build) and "torch" not in packages:
-        problem = "this describes the torch build"
-        raise table.error("cuda" if when.cuda else "build", problem, 'add torch = "*" to packages')
+    if when.depends_on_build_of(TORCH) and TORCH not in when.packages:
+        key = "cuda" if when.cuda else "build"
+        raise table.error(key, "this describes the torch build", 'add torch = "*" to packages')
     return when
 
 
+def _read_packages(table: Table) -> dict[str, Bounds]:
+    packages: dict[str, Bounds] = {}
+    for key in table:
+        name = table.convert(key, _package_name, key)
+        if name in packages:
+            raise table.error(key, "this package is named twice")
+        if isinstance(table.data[key], dict):
+            raise table.error(key, "expected a range", "put a name that has a dot in quotes")
+        packages[name] = _bounds(table, key)
+    return packages
+
+
 def _bounds(table: Table, key: str) -> Bounds:
-    if isinstance(table.data[key], dict):
-        raise table.error(key, "expected a range", "put a name that has a dot in quotes")
-    alternatives = table.texts(key)
-    return table.convert(key, lambda _: Bounds.parse(*alternatives), "")
+    try:
+        return Bounds.parse(*table.texts(key))
+    except ValueError as error:
+        raise table.error(key, str(error)) from error
 
 
-def _probe(table: Table) -> Probe:
-    table.allow_only(("fails", "passes", "date", *_PROBE_TEXTS))
-    table.require("fails", "passes")
+def _optional_bounds(table: Table, key: str) -> Bounds | None:
+    return _bounds(table, key) if key in table else None
+
+
+def _read_probe(table: Table) -> Probe:
+    keys = table.read(_ProbeKeys)
     if "code" in table and "script" in table:
         raise table.error("script", "give code or script, not both")
-    day = table.convert("date", _day, str(table.data["date"])) if "date" in table else ""
-    texts = {key: table.text(key) for key in _PROBE_TEXTS if key in table}
-    return Probe(table.texts("fails"), table.texts("passes"), date=day, **texts)
+    if "date" in table:
+        keys.date = table.convert("date", date.fromisoformat, str(keys.date)).isoformat()
+    return Probe(**structs.asdict(keys))
 
 
-def _pattern(text: str) -> str:
-    """Each gap costs a pass over the log."""
+def _unwrapped(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _log_pattern(text: str) -> str:
+    """Refuse a pattern with very many gaps, since each costs a pass over the log."""
     if text.count("...") > _MOST_GAPS:
         raise ValueError(f"a text may have at most {_MOST_GAPS} gaps (`...`)")
     return text
 
 
-def _day(text: str) -> str:
-    return date.fromisoformat(text).isoformat()
-
-
-def _name(text: str) -> str:
+def _package_name(text: str) -> str:
     return canonicalize_name(text, validate=True)
 
 

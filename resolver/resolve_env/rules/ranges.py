@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from resolve_env.model.rule import Rule
@@ -77,8 +76,7 @@ def way_out(
     proven = proven_moves(match.rule)
     names = [x for x in match.when.packages if within is None or x in within][::-1]
     # Not every way out of a rule's ranges is one that its author would advise.
-    advice = canonicalize_name(match.rule.remedy.partition(". ")[0])
-    advised = set(re.findall(r"\w+(?:-\w+)*", advice))
+    advised = match.rule.move
     for name in sorted(names, key=lambda name: (name not in advised, name not in proven)):
         related = [
             x for x in rules if name in x.packages and (x.severity != "note" or x is match.rule)
