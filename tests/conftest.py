@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from resolve_env.config import target
+from resolve_env.config import machine
 from resolve_env.index import transport
 from resolve_env.machine.gpus import Detection
 from support.index import FolderIndex
@@ -18,7 +18,7 @@ def _scratch_project(request, tmp_path, monkeypatch):
     project = tmp_path / "project"
     (project / ".git").mkdir(parents=True)
     monkeypatch.chdir(project)
-    monkeypatch.setattr(target, "detect_gpus", lambda: Detection(()))
+    monkeypatch.setattr(machine, "detect_gpus", lambda knowledge: Detection(()))
     if request.node.get_closest_marker("live"):
         return
     for name in list(os.environ):

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from resolve_env.knowledge import built_in_knowledge
 from resolve_env.lockfile.existing import read_lock
 from resolve_env.model.target import Target
-from resolve_env.sandbox.probes import trials
+from resolve_env.sandbox.probes import BuiltInProbes
 from resolve_env.sandbox.process import SKIPPED, run_probe
 from resolve_env.sandbox.scratch import find_python, install, scratch_environment
 from resolve_env.system.errors import IncompleteError
@@ -53,7 +54,9 @@ def outcome(tool, project, folder):
         install(environment, locked.path, locked.versions)
     except IncompleteError as error:
         return error.message
-    possible = trials(locked.versions, Target(), has_gpu=False)
+    possible = BuiltInProbes(built_in_knowledge()).scripts_for(
+        locked.versions, Target(), has_gpu=False
+    )
     used = (x for x in possible if x.name in SIGNS and re.search(SIGNS[x.name], source))
     for code in (source, *(trial.code for trial in used if not trial.obstacle)):
         if (ran := run_probe(environment, code, 600)).status not in (0, SKIPPED):

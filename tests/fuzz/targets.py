@@ -13,8 +13,9 @@ import msgspec
 import seeds
 from packaging.version import Version
 
-from resolve_env.diagnosis.log import read_log
-from resolve_env.diagnosis.rank import Log, diagnose
+from resolve_env.diagnosis.log import Log
+from resolve_env.diagnosis.pasted import read_log
+from resolve_env.diagnosis.rank import rank_rules
 from resolve_env.index.listing import make_listing
 from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
@@ -22,6 +23,7 @@ from resolve_env.index.transport import Reply, Transport
 from resolve_env.inputs.conda import is_conda_file, read_conda
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
+from resolve_env.knowledge import built_in_knowledge
 from resolve_env.link.summary.summarise import summarise
 from resolve_env.lockfile.existing import read_lock
 from resolve_env.lockfile.record import inline, record_table
@@ -35,12 +37,13 @@ from resolve_env.model.target import Target as Machine
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.parse import read_rule
 from resolve_env.system.errors import ResolveEnvError
-from resolve_env.system.files import KNOWLEDGE
 from resolve_env.system.table import Table
+
+KNOWLEDGE = built_in_knowledge()
 
 _ENVIRONMENT = marker_environment(Version("3.11"), Platform.parse("linux"))
 _RULES = [
-    KNOWLEDGE / "rules" / name
+    KNOWLEDGE.rules_folder / name
     for name in (
         "pandas/pandas-numpy2-abi.toml",
         "diffusers/diffusers-hub-cached-download.toml",
@@ -95,7 +98,7 @@ def _pyproject(data: bytes) -> None:
 def _conda(data: bytes) -> None:
     path = _saved("list.txt" if data.startswith(b"#") else "environment.yml", data)
     if is_conda_file(path):
-        read_conda(path, inputs := Inputs())
+        read_conda(path, inputs := Inputs(), KNOWLEDGE)
         _use(inputs)
 
 
@@ -106,13 +109,15 @@ def _lock(data: bytes) -> None:
     _use(lock.inputs)
     if lock.record:
         inline(record_table(lock.record))
-        read_target(Table(lock.record.target, name))
+        read_target(Table(lock.record.target, name), KNOWLEDGE)
 
 
 def _rule(data: bytes) -> None:
     rule = read_rule(_saved("rule.toml", data))
     packages = PackageSet(dict.fromkeys(rule.packages, Version("2.0")))
-    diagnose(Log(" ".join(rule.symptoms)), [rule], Matcher(Machine()), packages)
+    rank_rules(
+        Log(" ".join(rule.symptoms), KNOWLEDGE), [rule], Matcher(Machine(), KNOWLEDGE), packages
+    )
 
 
 @cache
@@ -121,10 +126,12 @@ def _rules() -> list[Rule]:
 
 
 def _log(data: bytes) -> None:
-    log = Log(read_log(io.BytesIO(data)))
+    log = Log(read_log(io.BytesIO(data)), KNOWLEDGE)
     versions = log.versions({"numpy", "pandas", "torch"}.union(*log.frames))
     log.find("cannot import name ... from ... (... __init__.py)")
-    diagnose(log, _rules(), Matcher(Machine(python=log.python)), PackageSet(versions, False))
+    rank_rules(
+        log, _rules(), Matcher(Machine(python=log.python), KNOWLEDGE), PackageSet(versions, False)
+    )
 
 
 def _page(data: bytes) -> None:

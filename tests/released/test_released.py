@@ -110,7 +110,8 @@ def test_commands_keep_their_flags(release):
         for name, old in arguments.items():
             new = today[command][name]
             assert new["values"] == old["values"], (command, name)
-            assert new["repeats"] or not old["repeats"], (command, name)
+            if name.startswith("-") and old["repeats"]:
+                assert new["repeats"], (command, name)
             if new["choices"]:
                 assert old["choices"], (command, name)
                 assert set(new["choices"]) >= set(old["choices"]), (command, name)

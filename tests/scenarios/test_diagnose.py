@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from resolve_env.diagnosis import log
+from resolve_env.diagnosis import pasted
 from support.project import Venv, run
 
 LOGS = Path(__file__).parents[1] / "logs"
@@ -71,7 +71,7 @@ def test_utf16_from_powershell():
 
 
 def test_an_error_in_the_middle_of_a_long_log(monkeypatch):
-    monkeypatch.setattr(log, "_CHUNK", 20_000)
+    monkeypatch.setattr(pasted, "_CHUNK", 20_000)
     noise = "".join(f"step {step}: error 0.{step}\n" for step in range(20_000))
     assert best(diagnose(noise + HUB + noise))[0] == "diffusers-hub-cached-download"
 

@@ -9,6 +9,7 @@ from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import inspect
 from resolve_env.model.target import Platform
 from support.elf import shared_object
+from support.knowledge import KNOWLEDGE
 from support.project import Venv
 
 C_API = ("_ARRAY_API", "_ARRAY_API is not PyCapsule object", "numpy.core._multiarray_umath")
@@ -24,7 +25,8 @@ def venv():
 
 def check(venv, platform="linux"):
     environment = replace(inspect(venv.folder), platform=Platform.parse(platform))
-    return native_findings(read_installed(environment.sites), environment)
+    report = native_findings(read_installed(environment.sites), environment, KNOWLEDGE)
+    return list(report.findings), list(report.unchecked)
 
 
 def severities(venv):

@@ -158,7 +158,7 @@ def test_bash_completes_commands_and_flags():
     script = run("completion", "bash").out
 
     def complete(*words):
-        ask = f"COMP_WORDS=(x {' '.join(words)}); COMP_CWORD={len(words)}; _resolve_env"
+        ask = f"COMP_WORDS=(x {' '.join(words)}); COMP_CWORD={len(words)}; _shtab_resolve_env"
         command = ["bash", "-c", f"{script}\n{ask}; echo ${{COMPREPLY[*]}}"]
         return subprocess.run(command, capture_output=True, text=True).stdout.split()
 
@@ -166,3 +166,6 @@ def test_bash_completes_commands_and_flags():
     assert complete("rules", "ma") == ["matrix"]
     assert complete("check", "a.txt", "--fa") == ["--fail-on"]
     assert complete("a.in", "--gen") == ["--generate-hashes"]
+    assert complete("check", "--format", "sa") == ["sarif"]
+    write("mine.txt", "")
+    assert complete("check", "mi") == ["mine.txt"]

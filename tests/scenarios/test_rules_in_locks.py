@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from resolve_env.rules.rule_set import knowledge_date
+from support.knowledge import KNOWLEDGE
 from support.project import Venv, lock, pins, run, write, write_rule
 
 
@@ -20,7 +20,7 @@ def test_a_transitive_package_moves_first_and_the_lock_says_why(pair):
         "Held back:\n"
         "  - lib 1, not 3\n"
         "      clash breaks [clash]\n"
-        f"Checked: 1 rule of {knowledge_date()}\n"
+        f"Checked: 1 rule of {KNOWLEDGE.date}\n"
         "Not checked:\n"
         "  - Imports between packages: the link check is off\n"
         "  - Whether the lock runs: nothing was installed or imported\n"

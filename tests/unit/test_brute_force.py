@@ -11,14 +11,15 @@ from resolve_env.index.listing import File, make_listing
 from resolve_env.index.transport import Connection, Transport
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.demand import Demand, Sources
+from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Conditions, Rule
+from resolve_env.model.sources import Sources
 from resolve_env.model.target import Platform, Target
-from resolve_env.rules.matcher import Matcher
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.search import search
+from support.knowledge import KNOWLEDGE
 
 NAMES = "abcde"
 TARGET = Target(Version("3.11"), Platform.parse("linux"), ())
@@ -103,8 +104,8 @@ def as_problem(releases, rules, roots):
         built.append(Rule(str(number), "", "", when=(Conditions(packages, tuple(absent)),)))
     parsed = (Requirement(text(need)) for need in roots)
     demands = tuple(Demand(x.name, x.specifier, frozenset(x.extras)) for x in parsed)
-    catalog = Catalog(MemoryIndex(releases), TARGET, Sources())
-    return Problem(catalog, Matcher(TARGET), demands, rules=tuple(built))
+    catalog = Catalog(MemoryIndex(releases), TARGET, Sources(), KNOWLEDGE)
+    return Problem(catalog, catalog.matcher, demands, rules=tuple(built))
 
 
 @pytest.mark.parametrize("seed", range(4))

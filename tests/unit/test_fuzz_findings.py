@@ -11,8 +11,8 @@ import msgspec
 import pytest
 from packaging.version import Version
 
-from resolve_env.diagnosis.log import read_log
-from resolve_env.diagnosis.rank import Log
+from resolve_env.diagnosis.log import Log
+from resolve_env.diagnosis.pasted import read_log
 from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Connection, Reply, Transport
@@ -24,6 +24,7 @@ from resolve_env.lockfile.existing import read_lock
 from resolve_env.model.bounds import Bounds
 from resolve_env.rules.parse import read_rule
 from resolve_env.system.errors import InputError
+from support.knowledge import KNOWLEDGE
 
 MANY = 100_000
 DIGITS = "9" * 5000
@@ -51,7 +52,7 @@ def saved(name, text):
 
 
 def read(name, text, **selection):
-    return read_inputs([saved(name, text)], [], Selection(**selection))
+    return read_inputs([saved(name, text)], [], Selection(**selection), KNOWLEDGE)
 
 
 def chain(link, length):
@@ -154,7 +155,7 @@ def test_a_rule_of_equals_signs_in_a_lock_is_read_quickly():
     many_gaps="d" + "abc" * 5000,
 )
 def test_any_log_is_read_quickly(text):
-    log = Log(read_log(io.BytesIO(text.encode())))
+    log = Log(read_log(io.BytesIO(text.encode())), KNOWLEDGE)
     assert log.versions(["numpy"]) == {}
     assert log.find("a ... b ... c ... d") == -1
 
@@ -164,7 +165,7 @@ def test_a_version_of_many_parts_can_be_compared():
 
 
 def test_digits_of_another_script_are_no_python_version():
-    assert Log("/lib/python3.\u0663/").python is None
+    assert Log("/lib/python3.\u0663/", KNOWLEDGE).python is None
 
 
 def test_a_symptom_with_thousands_of_gaps_is_refused():
@@ -174,8 +175,8 @@ def test_a_symptom_with_thousands_of_gaps_is_refused():
 
 
 def test_a_gap_in_a_symptom_may_be_bridged_from_a_later_match():
-    assert Log(f"a b{'x' * 150}b{'x' * 150}c").find("a ... b ... c") == 0
-    assert Log(f"a b{'x' * 201}c").find("a ... b ... c") == -1
+    assert Log(f"a b{'x' * 150}b{'x' * 150}c", KNOWLEDGE).find("a ... b ... c") == 0
+    assert Log(f"a b{'x' * 201}c", KNOWLEDGE).find("a ... b ... c") == -1
 
 
 @cases(

@@ -8,6 +8,7 @@ import pytest
 from resolve_env.machine import gpus
 from resolve_env.machine.gpu_names import parse_gpu
 from resolve_env.system.errors import InputError
+from support.knowledge import KNOWLEDGE
 from support.project import write
 
 pytestmark = pytest.mark.skipif(os.uname().sysname != "Linux", reason="fakes Linux's tools")
@@ -50,13 +51,13 @@ def program(path, script):
 
 
 def capabilities():
-    return [str(gpu.capability) for gpu in gpus.detect_gpus().gpus]
+    return [str(gpu.capability) for gpu in gpus.detect_gpus(KNOWLEDGE).gpus]
 
 
 def test_nvml_gives_each_kind_of_gpu_once_and_the_driver(monkeypatch):
     nvml_has(monkeypatch, T4, A100, T4)
     assert capabilities() == ["7.5", "8.0"]
-    assert str(gpus.detect_gpus().driver) == "550.54.14"
+    assert str(gpus.detect_gpus(KNOWLEDGE).driver) == "550.54.14"
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,7 @@ def test_an_index_among_unlike_gpus_is_not_trusted_without_bus_order(monkeypatch
     nvml_has(monkeypatch, T4, A100)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     assert capabilities() == ["7.5", "8.0"]
-    assert "CUDA_DEVICE_ORDER" in gpus.detect_gpus().remark
+    assert "CUDA_DEVICE_ORDER" in gpus.detect_gpus(KNOWLEDGE).remark
 
 
 def test_wsl_keeps_nvidia_smi_off_path():
@@ -97,26 +98,26 @@ def test_an_old_nvidia_smi_gives_only_names(tmp_path):
 
 
 def test_no_library_and_no_card_is_no_gpu():
-    assert gpus.detect_gpus() == gpus.Detection(())
+    assert gpus.detect_gpus(KNOWLEDGE) == gpus.Detection(())
 
 
 def test_a_card_with_no_driver_is_unknown():
     write(gpus._PCI_DEVICES / "0000/class", "0x030200\n")
     write(gpus._PCI_DEVICES / "0000/vendor", "0x10de\n")
-    assert gpus.detect_gpus() == gpus.Detection(None, remark=gpus._NOT_LOADED)
+    assert gpus.detect_gpus(KNOWLEDGE) == gpus.Detection(None, remark=gpus._NOT_LOADED)
 
 
 def test_a_mismatch_is_unknown_and_named(monkeypatch):
     nvml_fails(monkeypatch, pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
-    assert gpus.detect_gpus() == gpus.Detection(None, remark=gpus._MISMATCH)
+    assert gpus.detect_gpus(KNOWLEDGE) == gpus.Detection(None, remark=gpus._MISMATCH)
 
 
 def test_rocm_and_apple_are_named(tmp_path, monkeypatch):
     program(tmp_path / "bin/rocm_agent_enumerator", "echo gfx000; echo gfx942; echo gfx942")
-    assert [str(gpu) for gpu in gpus.detect_gpus().gpus] == ["AMD ROCm gfx942"]
+    assert [str(gpu) for gpu in gpus.detect_gpus(KNOWLEDGE).gpus] == ["AMD ROCm gfx942"]
     monkeypatch.setattr("sys.platform", "darwin")
     monkeypatch.setattr("platform.machine", lambda: "arm64")
-    assert gpus.detect_gpus().gpus == (parse_gpu("Apple silicon"),)
+    assert gpus.detect_gpus(KNOWLEDGE).gpus == (parse_gpu("Apple silicon", KNOWLEDGE),)
 
 
 @pytest.mark.parametrize(
@@ -138,12 +139,12 @@ def test_rocm_and_apple_are_named(tmp_path, monkeypatch):
     ],
 )
 def test_names(name, capability):
-    gpu = parse_gpu(name)
+    gpu = parse_gpu(name, KNOWLEDGE)
     assert str(gpu.capability) == capability
-    assert parse_gpu(str(gpu)) == gpu
+    assert parse_gpu(str(gpu), KNOWLEDGE) == gpu
 
 
 @pytest.mark.parametrize("name", ["A1OO", "RTX 6000", ""])
 def test_an_unknown_or_ambiguous_name_is_not_guessed(name):
     with pytest.raises(InputError, match="not a known GPU"):
-        parse_gpu(name)
+        parse_gpu(name, KNOWLEDGE)

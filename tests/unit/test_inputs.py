@@ -5,6 +5,7 @@ import pytest
 from resolve_env.inputs.project import read_inputs
 from resolve_env.inputs.pyproject import Selection
 from resolve_env.system.errors import InputError
+from support.knowledge import KNOWLEDGE
 from support.project import write
 
 PYPROJECT = """
@@ -24,7 +25,7 @@ dev = [{ include-group = "test" }, "e"]
 
 
 def read(path, **selection):
-    return read_inputs([Path(path)], [], Selection(**selection))
+    return read_inputs([Path(path)], [], Selection(**selection), KNOWLEDGE)
 
 
 def described(demands):

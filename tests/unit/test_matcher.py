@@ -4,19 +4,19 @@ from packaging.version import Version
 from resolve_env.machine.targets import read_target
 from resolve_env.model.target import Platform
 from resolve_env.model.torch_build import read_build
-from resolve_env.model.torch_table import driver_floor, known_releases, tabled_build
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.parse import read_rule
 from resolve_env.rules.rule_set import RuleSet
 from resolve_env.system.table import Table
+from support.knowledge import KNOWLEDGE
 from support.project import write_rule
 
-BUILTIN = RuleSet.load()
+BUILTIN = RuleSet.load([KNOWLEDGE.rules_folder])
 
 
 def verdict(rule, pins, complete=True, **target):
     described = {key.replace("_", "-"): value for key, value in target.items()}
-    matcher = Matcher(read_target(Table(described, "")))
+    matcher = Matcher(read_target(Table(described, ""), KNOWLEDGE), KNOWLEDGE)
     versions = {name: Version(text) for name, text in (pin.split("==") for pin in pins.split())}
     found = list(matcher.matches([rule], PackageSet(versions, complete)))
     return found[0].answer.verdict.value if found else "clear"
@@ -107,9 +107,11 @@ def test_torch_builds_against_drivers(torch, driver, expected):
 @pytest.mark.parametrize("name", ["linux", "linux-aarch64", "windows", "macos"])
 def test_the_table_covers_every_release_from_1_10(name):
     platform = Platform.parse(name)
-    for release in (x for x in known_releases() if x >= Version("1.10")):
-        build = tabled_build(release, platform)
-        assert build.backend == "cpu" or (build.sm and driver_floor(build.cuda, platform))
+    for release in (x for x in KNOWLEDGE.torch.releases if x >= Version("1.10")):
+        build = KNOWLEDGE.torch.build(release, platform)
+        assert build.backend == "cpu" or (
+            build.sm and KNOWLEDGE.torch.driver_floor(build.cuda, platform)
+        )
 
 
 def test_a_build_is_read_across_chunks_and_no_further():

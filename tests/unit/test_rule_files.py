@@ -4,14 +4,17 @@ import pytest
 
 from resolve_env.authoring.lint import lint
 from resolve_env.rules.rule_set import RuleSet
+from support.knowledge import KNOWLEDGE
 from support.project import run, write, write_rule
 
 ANY_A = 'packages = { a = "*" }'
 
 
-@pytest.mark.parametrize("rule", RuleSet.load().rules, ids=lambda rule: rule.id)
+@pytest.mark.parametrize(
+    "rule", RuleSet.load([KNOWLEDGE.rules_folder]).rules, ids=lambda rule: rule.id
+)
 def test_each_builtin_rule_is_complete_and_tells_its_failing_pins_from_its_passing_ones(rule):
-    assert lint([rule]) == []
+    assert lint([rule], KNOWLEDGE) == []
 
 
 @pytest.mark.parametrize(

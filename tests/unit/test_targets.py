@@ -7,9 +7,10 @@ from packaging.version import Version
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import find_environment
 from resolve_env.machine.pip_config import PipConfig
-from resolve_env.machine.targets import builtin_targets, named_target
+from resolve_env.machine.targets import named_target
 from resolve_env.model.target import Platform
 from resolve_env.solver.tags import TagRanks
+from support.knowledge import KNOWLEDGE
 from support.project import Venv, run, write
 
 
@@ -49,9 +50,9 @@ def test_wheel_tags(where, tag, fits):
     assert (ranks.rank(f"a-1-{tag}.whl") is not None) == fits
 
 
-@pytest.mark.parametrize("name", builtin_targets())
+@pytest.mark.parametrize("name", KNOWLEDGE.targets)
 def test_builtin_targets_name_their_gpus(name):
-    assert named_target(name, {}).gpus is not None
+    assert named_target(name, {}, KNOWLEDGE).gpus is not None
 
 
 def test_an_environment_is_read_without_running_its_packages():

@@ -12,6 +12,7 @@ from typing import Literal
 from resolve_env.audits.elf import MAGIC, DamagedError, Elf, mapped
 from resolve_env.machine.installed import Distribution
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 
 NumpyUse = Literal["none", "numpy1", "numpy1-pybind11", "numpy2"]
@@ -25,7 +26,7 @@ TORCH_SYMBOL = re.compile(
 )
 _STABLE_SYMBOL = "torch_"
 _BINARY = re.compile(r"^([^,\n]*\.(?:so(?:\.\d+)*|pyd|dll|dylib)),", re.M)
-_TEST = re.compile(r"(^|[/_])(lib)?(tests?|testing|testdata|examples?|benchmarks?)[/_.]")
+_TEST = re.compile(rf"(^|[/_])(lib)?({SIDE_FOLDERS}|testing|testdata)[/_.]")
 _PYTHON_TAG = re.compile(r"\.(?:cpython-|cp)(3\d+)")
 _MARKS = (
     b"_ARRAY_API",

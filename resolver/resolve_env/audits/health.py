@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator
 from packaging.utils import canonicalize_name
 
 from resolve_env.machine.installed import Distribution, Installed
-from resolve_env.machine.installer import INSTALLERS, pip_text
+from resolve_env.machine.installer import INSTALLERS, install_repair
 from resolve_env.machine.interpreter import Environment
 from resolve_env.metadata.core import requirements_of
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import Finding
-from resolve_env.model.markers import applies, marker_environment
+from resolve_env.model.markers import applies
+from resolve_env.model.repair import PackageRange, Repair
 from resolve_env.model.rule import Severity
 from resolve_env.system.files import shown
 
 
 def unmet_requirements(installed: Installed, environment: Environment) -> Iterator[Finding]:
-    markers = marker_environment(environment.python, environment.platform)
+    markers = environment.markers
     for owner in installed.distributions.values():
         for needed in requirements_of(owner.metadata, markers):
             found = installed.distributions.get(needed.name)
@@ -34,8 +35,7 @@ def unmet_requirements(installed: Installed, environment: Environment) -> Iterat
                 remedy=f"Install {needed}, or another release of {owner.name}.",
                 cause="Packages were installed or removed one at a time, with no common solution.",
                 sources=(shown(owner.path),),
-                fix=pip_text(environment, "install", str(needed)),
-            )
+            ).with_repair(install_repair(environment, needed.as_range()))
 
 
 def broken_records(installed: Installed, environment: Environment) -> Iterator[Finding]:
@@ -50,8 +50,7 @@ def broken_records(installed: Installed, environment: Environment) -> Iterator[F
             remedy=f"Delete {shown(path)}{'' if leftover else ', then install the package again'}.",
             cause="An install was interrupted, or its files were changed. Rules cannot judge it.",
             sources=(shown(path),),
-            fix="" if leftover else _reinstall(environment, name),
-        )
+        ).with_repair(None if leftover else _reinstall(environment, PackageRange(name)))
     for second in installed.doubles:
         first = installed.distributions[second.name]
         # Debian and conda ship an egg-info beside a dist-info of the same release.
@@ -60,9 +59,9 @@ def broken_records(installed: Installed, environment: Environment) -> Iterator[F
 
 
 def drift(
-    locked: Iterable[Demand], installed: Installed, environment: Environment, fix: str
+    locked: Iterable[Demand], installed: Installed, environment: Environment, repair: Repair
 ) -> Iterator[Finding]:
-    markers = marker_environment(environment.python, environment.platform)
+    markers = environment.markers
     wanted: dict[str, list[Demand]] = {}
     for demand in locked:
         if demand.name and applies(demand.marker, markers):
@@ -73,7 +72,9 @@ def drift(
     ) -> Finding:
         origins = tuple(demand.origin for demand in at if demand.origin)
         remedy = "Install the lock, or write it again."
-        return Finding("lock-drift", severity, packages, text, remedy, locations=origins, fix=fix)
+        return Finding(
+            "lock-drift", severity, packages, text, remedy, locations=origins
+        ).with_repair(repair)
 
     versions = installed.versions
     for name, demands in wanted.items():
@@ -95,9 +96,10 @@ def _double(first: Distribution, second: Distribution, environment: Environment)
         remedy=f"Delete {first.path.name} and {second.path.name}, then install the one you want.",
         cause="One install went over another. Version checks may read either record.",
         sources=(shown(first.path), shown(second.path)),
-        fix=_reinstall(environment, f"{first.name}=={max(first.version, second.version)}"),
+    ).with_repair(
+        _reinstall(environment, PackageRange(first.name, f"=={max(first.version, second.version)}"))
     )
 
 
-def _reinstall(environment: Environment, requirement: str) -> str:
-    return pip_text(environment, "install", "--force-reinstall", "--no-deps", requirement)
+def _reinstall(environment: Environment, requirement: PackageRange) -> Repair:
+    return install_repair(environment, requirement, "--force-reinstall", "--no-deps")

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
-from resolve_env.machine.installer import pip_text
+from resolve_env.machine.installer import install_repair, pip_command
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.finding import Finding
+from resolve_env.model.repair import PackageRange
+from resolve_env.model.side_code import SIDE_FOLDERS
 
 _CODE = re.compile(r"^(\w[^,\n]*\.(?:py|pyd|dll|dylib|so(?:\.\d+)*)),([^,\n]*)", re.M)
 # Careless wheels ship these, and nobody imports them.
-_STRAY = re.compile(
-    r"(tests?|testing|docs?|examples?|benchmarks?|scripts|tools|samples|build|setup)\b"
-)
+_STRAY = re.compile(rf"({SIDE_FOLDERS}|testing|scripts|tools|samples|build|setup)\b")
 
 
-def shared_modules(installed: Installed, environment: Environment) -> Iterator[Finding]:
+def shared_modules(
+    installed: Installed, environment: Environment, knowledge: Knowledge
+) -> Iterator[Finding]:
     by_top: dict[tuple[object, str], list[Distribution]] = {}
     for owner in installed.distributions.values():
         for top in owner.top_level:
@@ -34,23 +38,31 @@ def shared_modules(installed: Installed, environment: Environment) -> Iterator[F
                 if not path.endswith("/__init__.py")
             ]
             if clashes:
-                yield _finding(first, second, top, min(clashes), environment)
+                yield _finding(first, second, top, min(clashes), environment, knowledge)
 
 
 def _finding(
-    first: Distribution, second: Distribution, top: str, path: str, environment: Environment
+    first: Distribution,
+    second: Distribution,
+    top: str,
+    path: str,
+    environment: Environment,
+    knowledge: Knowledge,
 ) -> Finding:
-    remove = pip_text(environment, "uninstall", first.name, second.name)
     keep = max(first, second, key=lambda owner: (owner.version, owner.name))
-    install = pip_text(environment, "install", "--no-deps", f"{keep.name}=={keep.version}")
-    what = f"the library {path.rpartition('/')[2]}" if top == "nvidia" else f"the module {top}"
+    repair = replace(
+        install_repair(environment, PackageRange(keep.name, f"=={keep.version}"), "--no-deps"),
+        remove=(first.name, second.name),
+        remove_command=pip_command(environment, "uninstall"),
+    )
+    is_cuda = top in knowledge.cuda_library_folders
+    what = f"the library {path.rpartition('/')[2]}" if is_cuda else f"the module {top}"
     return Finding(
-        id="mixed-cuda" if top == "nvidia" else "shared-module",
+        id="mixed-cuda" if is_cuda else "shared-module",
         severity="warning",
         packages={owner.name: str(owner.version) for owner in (first, second)},
         summary=f"{first.name} and {second.name} both own {what}",
         remedy="Uninstall both, as each removes the other's files; then install the one you need.",
         cause="The later install wrote over the earlier one, so the files may be a mix of the two.",
         sources=(path,),
-        fix=f"{remove} && {install}",
-    )
+    ).with_repair(repair)

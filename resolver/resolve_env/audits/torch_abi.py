@@ -14,17 +14,17 @@ from resolve_env.audits.binaries import (
     install_stamp,
 )
 from resolve_env.audits.elf import DamagedError, Elf, mapped
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Severity
+from resolve_env.model.torch_build import TORCH
 from resolve_env.system.cache import Cache
 from resolve_env.system.text import count
 
 # What tells apart alternative builds of one thing: a version or a backend.
 _VARIANT = re.compile(r"\d+|(?<![a-z])(cpu|cuda|cu|gpu|rocm|hip|xpu|pt|torch|sm)(?![a-z])")
 _MAIN_WORDS = frozenset({"c", "ext", "core", "ops", "lib"})
-# It skips its kernels when they do not load, and the rest of it works without them.
-_OPTIONAL_KERNELS = frozenset({"torchao"})
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,11 @@ class Torch:
 
 
 def torch_finding(
-    owner: Distribution, binaries: Sequence[Binary], torch: Torch, installed: Installed
+    owner: Distribution,
+    binaries: Sequence[Binary],
+    torch: Torch,
+    installed: Installed,
+    knowledge: Knowledge,
 ) -> Finding | None:
     """Raises `DamagedError` or `OSError` if a library that might define a symbol is unreadable."""
     cache = Cache("native-torch-1")
@@ -71,7 +75,7 @@ def torch_finding(
     severity: Severity = (
         "error" if main else "warning" if len(failures) == len(binaries) else "note"
     )
-    if owner.name in _OPTIONAL_KERNELS:
+    if owner.name in knowledge.optional_kernels:
         severity = "note"
     return _finding(owner, torch.distribution, [*dict.fromkeys([*main, *failures])], severity)
 
@@ -116,7 +120,7 @@ def _beyond_others(
     others = [
         owner.path.parent / path
         for owner in installed.distributions.values()
-        if owner.name != "torch" and any(f"/{name}," in owner.record for name in names)
+        if owner.name != TORCH and any(f"/{name}," in owner.record for name in names)
         for path in binary_paths(owner)
         if path.rpartition("/")[2] in names
     ]
@@ -172,7 +176,7 @@ def _finding(
     return Finding(
         id="torch-symbol-missing",
         severity=severity,
-        packages={owner.name: str(owner.version), "torch": str(torch.version)},
+        packages={owner.name: str(owner.version), TORCH: str(torch.version)},
         summary=f"{owner.name} has {count(len(failures), 'extension')} built for another torch",
         remedy=f"Install the build of {owner.name} made for this torch, or rebuild it from source.",
         cause=cause,

@@ -1,4 +1,4 @@
-"""The record of a rule's last probe: one file for each rule, beside the rules."""
+"""The ledger: one file for each rule, with the outcome of the last run of its probe."""
 
 import hashlib
 import json
@@ -6,15 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.model.rule import Probe, Rule
-from resolve_env.rules.rule_set import BUILTIN
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import KNOWLEDGE, read_text, replace_file
+from resolve_env.system.files import read_text, replace_file
 
 FORMAT = 1
 
 
-class Side(msgspec.Struct, frozen=True):
+class SideEntry(msgspec.Struct, frozen=True):
+    """How the probe ended on one side."""
+
     status: int
     saw: str
     """The line with the symptom, or else the last line of a failure."""
@@ -22,49 +24,70 @@ class Side(msgspec.Struct, frozen=True):
 
 
 class Entry(msgspec.Struct, frozen=True):
+    """The content of one ledger file."""
+
     format: int
     digest: str
     proven: bool
     date: str
     machine: str
-    fails: Side
-    passes: Side
+    fails: SideEntry
+    passes: SideEntry
 
 
-def script_path(rule: Rule, probe: Probe) -> Path:
-    """A team's script lies beside its rule."""
-    return _folder(rule, KNOWLEDGE / "probes", "") / probe.script
+class Ledger:
+    """Finds the scripts and the entries of rules. A team's own lie beside its rules."""
 
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
 
-def probe_code(rule: Rule) -> str:
-    probe = rule.probe
-    return "" if not probe else read_text(script_path(rule, probe)) if probe.script else probe.code
+    def is_built_in(self, rule: Rule) -> bool:
+        """Whether a rule's file is part of the knowledge base."""
+        folder = self._knowledge.rules_folder.resolve()
+        return Path(rule.file).resolve().is_relative_to(folder)
 
+    def script_path(self, rule: Rule, probe: Probe) -> Path:
+        """Return the file that a probe's `script` names."""
+        if self.is_built_in(rule):
+            return self._knowledge.probes_folder / probe.script
+        return Path(rule.file).parent / probe.script
 
-def digest(rule: Rule) -> str:
-    """Of all that the proof rests on. The rule's prose can change without a new run."""
-    assert rule.probe
-    probe, code = rule.probe, probe_code(rule).splitlines()
-    facts = [[str(when) for when in rule.when], rule.symptoms, code, probe.fails, probe.passes]
-    return hashlib.sha256(json.dumps([*facts, probe.python, probe.date]).encode()).hexdigest()[:16]
+    def probe_code(self, rule: Rule) -> str:
+        """Return the program that a rule's probe runs; "" if it has none."""
+        if rule.probe is None:
+            return ""
+        return (
+            read_text(self.script_path(rule, rule.probe)) if rule.probe.script else rule.probe.code
+        )
 
+    def digest(self, rule: Rule) -> str:
+        """Hash all that a proof rests on. The rule's prose can change without a new run."""
+        assert rule.probe
+        facts = [
+            [str(when) for when in rule.when],
+            rule.symptoms,
+            self.probe_code(rule).splitlines(),
+            rule.probe.fails,
+            rule.probe.passes,
+            rule.probe.python,
+            rule.probe.date,
+        ]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
-def is_proven(rule: Rule) -> bool:
-    try:
-        entry = msgspec.json.decode(read_text(_path(rule)), type=Entry)
-        return entry.proven and entry.digest == digest(rule)
-    except (InputError, msgspec.DecodeError):
-        return False
+    def is_proven(self, rule: Rule) -> bool:
+        """Whether the rule has been proven as it now stands."""
+        try:
+            entry = msgspec.json.decode(read_text(self._entry_path(rule)), type=Entry)
+            return entry.proven and entry.digest == self.digest(rule)
+        except (InputError, msgspec.DecodeError):
+            return False
 
+    def record(self, rule: Rule, entry: Entry) -> None:
+        """Replace a rule's entry."""
+        text = msgspec.json.format(msgspec.json.encode(entry), indent=1)
+        replace_file(self._entry_path(rule), text + b"\n")
 
-def record(rule: Rule, entry: Entry) -> None:
-    replace_file(_path(rule), msgspec.json.format(msgspec.json.encode(entry), indent=1) + b"\n")
-
-
-def _path(rule: Rule) -> Path:
-    return _folder(rule, KNOWLEDGE / "ledger", "ledger") / f"{rule.id}.json"
-
-
-def _folder(rule: Rule, builtin: Path, beside: str) -> Path:
-    is_builtin = rule.path is None or rule.path.resolve().is_relative_to(BUILTIN.resolve())
-    return builtin if is_builtin or not rule.path else rule.path.parent / beside
+    def _entry_path(self, rule: Rule) -> Path:
+        if self.is_built_in(rule):
+            return self._knowledge.ledger_folder / f"{rule.id}.json"
+        return Path(rule.file).parent / "ledger" / f"{rule.id}.json"

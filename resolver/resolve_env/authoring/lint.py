@@ -1,63 +1,89 @@
-"""What a rule must have beyond being readable: a reason, a source, and examples that agree."""
+"""`rules lint`: a rule needs a cause, a source, a symptom, and example pins that agree with it."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from resolve_env.authoring.ledger import is_proven, script_path
+from resolve_env.authoring.ledger import Ledger
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.targets import read_target
-from resolve_env.model.rule import Probe, Rule
+from resolve_env.model.rule import SIDES, Probe, Rule
 from resolve_env.model.target import Target
 from resolve_env.rules.matcher import Matcher, PackageSet, Verdict
-from resolve_env.rules.rule_set import BUILTIN, builtin_uses
 from resolve_env.system.errors import InputError
 from resolve_env.system.table import Table
 
 
-def lint(rules: Iterable[Rule]) -> list[str]:
-    """Complaints, each naming the file and the key."""
-    uses = builtin_uses()
-    return [f"{rule.path}: {problem}" for rule in rules for problem in _problems(rule, uses)]
+def lint(rules: Iterable[Rule], knowledge: Knowledge) -> list[str]:
+    """Return every complaint about these rules. Each names the file and the key."""
+    complaints = []
+    for rule in rules:
+        try:
+            for problem in _problems(rule, knowledge):
+                complaints.append(f"{rule.path}: {problem}")
+        except InputError as error:
+            complaints.append(error.message)
+    return complaints
 
 
-def probe_target(rule: Rule, probe: Probe) -> Target:
-    described = {"python-version": probe.python, "platform": probe.platform or "linux"}
-    described |= {"gpu": probe.gpu or "none"} | ({"driver": probe.driver} if probe.driver else {})
-    return read_target(Table(described, str(rule.path), "probe."))
-
-
-def _problems(rule: Rule, uses: list[str]) -> Iterator[str]:
-    for key in ("cause", "sources", "symptoms"):
-        if not getattr(rule, key):
+def _problems(rule: Rule, knowledge: Knowledge) -> Iterator[str]:
+    for key, value in (
+        ("cause", rule.cause),
+        ("sources", rule.sources),
+        ("symptoms", rule.symptoms),
+    ):
+        if not value:
             yield f"{key}: a value is required"
-    if rule.path and rule.path.is_relative_to(BUILTIN):
-        if rule.path.stem != rule.id:
-            yield f"id: the file must be named {rule.id}.toml"
-        if not any(name.startswith(rule.path.parent.name) for name in rule.packages):
-            yield "id: the folder must be named for one of the rule's packages"
-        yield from (f"uses: {use!r} is not in uses.toml" for use in rule.uses if use not in uses)
+    if Path(rule.file).is_relative_to(knowledge.rules_folder):
+        yield from _built_in_problems(rule, knowledge)
     if rule.probe:
-        yield from _probe_problems(rule, rule.probe)
+        yield from _proof_problems(rule, rule.probe, Ledger(knowledge))
+        yield from _example_problems(rule, rule.probe, knowledge)
     elif rule.evidence == "reproduced" or any(not when.checkout for when in rule.when):
         yield "probe: give pins that fail and pins that pass"
 
 
-def _probe_problems(rule: Rule, probe: Probe) -> Iterator[str]:
+def _built_in_problems(rule: Rule, knowledge: Knowledge) -> Iterator[str]:
+    path = Path(rule.file)
+    if path.stem != rule.id:
+        yield f"id: the file must be named {rule.id}.toml"
+    if not any(name.startswith(path.parent.name) for name in rule.packages):
+        yield "id: the folder must be named for one of the rule's packages"
+    for use in rule.uses:
+        if use not in knowledge.uses:
+            yield f"uses: {use!r} is not in uses.toml"
+
+
+def _proof_problems(rule: Rule, probe: Probe, ledger: Ledger) -> Iterator[str]:
     if rule.evidence == "reproduced" and not (probe.code or probe.script):
         yield "probe: a reproduced rule needs code or a script"
-    if probe.script and not script_path(rule, probe).is_file():
-        yield f"probe.script: {script_path(rule, probe)} does not exist"
-    elif rule.evidence == "reproduced" and not is_proven(rule):
+    if probe.script and not ledger.script_path(rule, probe).is_file():
+        yield f"probe.script: {ledger.script_path(rule, probe)} does not exist"
+    elif rule.evidence == "reproduced" and not ledger.is_proven(rule):
         yield f"evidence: the ledger has no current proof; run `resolve-env rules probe {rule.id}`"
-    for key, expected in (("fails", True), ("passes", False)):
+
+
+def _example_problems(rule: Rule, probe: Probe, knowledge: Knowledge) -> Iterator[str]:
+    """The rule must be broken for the pins that fail, and clear for those that pass."""
+    matcher = Matcher(_probe_target(rule, probe, knowledge), knowledge)
+    for side in SIDES:
         try:
-            matcher = Matcher(probe_target(rule, probe))
-            packages = PackageSet(probe.pins(key))
-        except InputError as error:
-            yield error.message.removeprefix(f"{rule.path}: ")
-            return
+            packages = PackageSet(probe.pins(side))
         except ValueError:
-            yield f"probe.{key}: write each pin as name==version"
+            yield f"probe.{side}: write each pin as name==version"
             continue
-        verdicts = [match.answer.verdict for match in matcher.matches([rule], packages)]
-        if rule.when and verdicts != ([Verdict.BROKEN] if expected else []):
-            found = verdicts[0].value if verdicts else "clear"
-            yield f"probe.{key}: the rule is {found} for these pins"
+        match = next(matcher.matches([rule], packages), None)
+        verdict = match.answer.verdict if match else Verdict.CLEAR
+        expected = Verdict.BROKEN if side == "fails" else Verdict.CLEAR
+        if rule.when and verdict is not expected:
+            yield f"probe.{side}: the rule is {verdict.value} for these pins"
+
+
+def _probe_target(rule: Rule, probe: Probe, knowledge: Knowledge) -> Target:
+    described = {
+        "python-version": probe.python,
+        "platform": probe.platform or "linux",
+        "gpu": probe.gpu or "none",
+    }
+    if probe.driver:
+        described["driver"] = probe.driver
+    return read_target(Table(described, rule.file, "probe."), knowledge)

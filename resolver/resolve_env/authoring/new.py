@@ -1,12 +1,10 @@
-"""Rules as new files."""
+"""Writing rule files: a template for `rules new`, and a whole rule for `rules mine`."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import tomlkit
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from resolve_env.model.bounds import Bounds
@@ -16,6 +14,7 @@ from resolve_env.rules.parse import FORMAT, ID
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import replace_file, shown
 
+_PLACEHOLDERS = {"package-at-fault": "<2", "other-package": ">=3"}
 _TEMPLATE = """\
 format = {format}
 id = "{id}"
@@ -26,6 +25,8 @@ remedy = "Which package to move, and to what"
 evidence = "reported"  # "source" once you have read the code; "reproduced" once it is probed
 sources = []
 symptoms = []  # The error's text, as in "cannot import name 'x' from 'y'"
+move = []  # The packages that a fix should move, if not all of them are as good
+missing = []  # The name, module or keyword that is missing, if that is the breakage
 
 [when]  # The package at fault comes first
 packages = {{ {packages} }}
@@ -37,44 +38,50 @@ passes = [{pins}]
 """
 
 
-def scaffold(rule_id: str, requirements: Sequence[str], folder: Path) -> Path:
-    """It loads as it is, and `rules lint` lists what is left to fill in."""
+def rule_path(folder: Path, package_at_fault: str, rule_id: str) -> Path:
+    """Return where a rule belongs in a folder of rules."""
+    return folder / package_at_fault / f"{rule_id}.toml"
+
+
+def write_template(rule_id: str, requirements: Sequence[str], folder: Path) -> Path:
+    """Start a rule. It loads as it is, and `rules lint` lists what is left to fill in."""
     if not ID.fullmatch(rule_id):
         raise InputError(f"{rule_id!r} cannot be an id", "use lower-case letters, digits, - and .")
-    ranges = dict(map(_range, requirements)) or {"package-at-fault": "<2", "other-package": ">=3"}
+    ranges = dict(map(_name_and_range, requirements)) or _PLACEHOLDERS
+    at_fault = next(iter(ranges))
     text = _TEMPLATE.format(
         format=FORMAT,
         id=rule_id,
         packages=", ".join(f'{name} = "{bounds}"' for name, bounds in ranges.items()),
-        module=re.sub("-", "_", next(iter(ranges))),
+        module=at_fault.replace("-", "_"),
         pins=", ".join(f'"{name}==0"' for name in ranges),
     )
-    return _create(folder / next(iter(ranges)) / f"{rule_id}.toml", text)
+    return _create(rule_path(folder, at_fault, rule_id), text)
 
 
-def write_rule(rule: Rule, folder: Path) -> Path:
-    """For a rule with one shape, whose conditions are on packages."""
+def write_mined_rule(rule: Rule, folder: Path) -> Path:
+    """Write a rule that has a probe, and one set of conditions that are all on packages."""
     assert rule.probe
-    (when,), packages = rule.when, tomlkit.inline_table()
+    (when,) = rule.when
+    packages = tomlkit.inline_table()
     packages.update({name: str(bounds) for name, bounds in when.packages.items()})
     keys = ("id", "summary", "severity", "cause", "remedy", "evidence", "sources", "symptoms")
-    data: dict[str, Any] = {
+    document = {
         "format": FORMAT,
-        **{key: getattr(rule, key) for key in (*keys, "context")},
+        **{key: getattr(rule, key) for key in (*keys, "context", "move", "missing")},
+        "when": {"packages": packages},
+        "probe": {key: getattr(rule.probe, key) for key in ("code", "python", "fails", "passes")},
     }
-    data["when"] = {"packages": packages} | ({"absent": when.absent} if when.absent else {})
-    data["probe"] = {key: getattr(rule.probe, key) for key in ("code", "python", "fails", "passes")}
-    return _create(folder / rule.packages[0] / f"{rule.id}.toml", tomlkit.dumps(data))
+    return _create(rule_path(folder, rule.packages[0], rule.id), tomlkit.dumps(document))
 
 
-def _range(text: str) -> tuple[str, str]:
+def _name_and_range(text: str) -> tuple[str, str]:
     try:
-        found = Requirement(text)
-        return canonicalize_name(found.name), str(
-            Bounds.parse(specifier_text(found.specifier) or "*")
-        )
-    except (InvalidRequirement, ValueError):
+        requirement = Requirement(text)
+        bounds = Bounds.parse(specifier_text(requirement.specifier) or "*")
+    except ValueError:
         raise InputError(f'{text!r} is not a package with a range, such as "numpy>=2"') from None
+    return canonicalize_name(requirement.name), str(bounds)
 
 
 def _create(path: Path, text: str) -> Path:

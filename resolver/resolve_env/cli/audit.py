@@ -1,52 +1,56 @@
 """`resolve-env audit`."""
 
 import sys
-from functools import partial
-from typing import Any
 
-from resolve_env.cli import console, reporting
-from resolve_env.commands.audit import Audited, inspect, report_of
-from resolve_env.config.load import Options
+from resolve_env.cli import console
+from resolve_env.cli.arguments import Invocation
+from resolve_env.cli.reporting import exit_status, print_report
+from resolve_env.commands.audit import EnvironmentToAudit, audit, open_environment
+from resolve_env.config.load import load_config
 from resolve_env.model.results import NoSolutionError, Report
 
 
-def run(given: dict[str, Any]) -> int:
-    options = Options(given)
-    audited = inspect(options)
-    report = report_of(audited)
-    if given.get("fix") and not report.ok and _fix(audited, report, ask=not given.get("yes")):
-        report = report_of(inspect(options))
-    reporting.show(report, options)
-    return reporting.status(report, options)
+def run(invocation: Invocation) -> int:
+    """Judge an environment. With --fix, mend it and judge it again."""
+    config = load_config("audit", invocation.flags)
+    subject = open_environment(config)
+    report = audit(subject)
+    if config.settings.fix and not report.ok and _fix(subject, report):
+        report = audit(open_environment(config))
+    print_report(report, config.settings)
+    return exit_status(report, config.settings)
 
 
-def _fix(audited: Audited, report: Report, *, ask: bool) -> bool:
-    from resolve_env.commands.audit_fix import apply_fix, plan_fix, save_undo
+def _fix(subject: EnvironmentToAudit, report: Report) -> bool:
+    """Show the smallest change, and install it if the user agrees. Return whether it was."""
+    from resolve_env.commands.audit_fix import install_moves, plan_moves, save_undo
     from resolve_env.report.locking import no_solution_lines
 
+    pen = console.stderr_pen()
     try:
         with console.progress() as progress:
-            plan = plan_fix(audited, report, progress)
+            moves = plan_moves(subject, report, progress)
     except NoSolutionError as error:
-        console.err(partial(no_solution_lines, error))
+        console.print_messages(no_solution_lines(error, pen))
         return False
-    if not plan.moves:
+    if not moves:
         console.notice("no change of versions mends these findings; each gives its own fix")
         return False
-    reasons = [f"{x.summary} [{x.id}]" for x in report.findings if x.severity != "note"]
-    moves = [f"{name} {old or '(new)'} -> {new}" for name, (old, new) in plan.moves.items()]
-    console.err(lambda pen: [pen.paint("Found:", "bold"), *pen.bullets(reasons)])
-    title = f"The smallest change to {audited.environment}:"
-    console.err(lambda pen: [pen.paint(title, "bold"), *pen.bullets(moves)])
-    if ask and not _agreed():
+    found = [
+        f"{finding.summary} [{finding.id}]" for finding in report.findings if not finding.is_note
+    ]
+    changes = [f"{move.name} {move.old or '(new)'} -> {move.new}" for move in moves]
+    console.print_messages(pen.section("Found:", found))
+    console.print_messages(pen.section(f"The smallest change to {subject.environment}:", changes))
+    if not (subject.config.settings.yes or _user_agrees()):
         console.notice("nothing was changed; --yes skips the question")
         return False
-    console.notice(f"to undo this, run: {save_undo(audited, plan)}")
-    apply_fix(audited, plan)
+    console.notice(f"to undo this, run: {save_undo(subject.environment, moves)}")
+    install_moves(subject, moves)
     return True
 
 
-def _agreed() -> bool:
+def _user_agrees() -> bool:
     print("Install? [y/N] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     if not sys.stdin.isatty():

@@ -1,24 +1,34 @@
 """`resolve-env check`."""
 
-from typing import Any
+from pathlib import Path
 
-from resolve_env.cli import console, reporting
-from resolve_env.commands.check import check_files, report_of
+from resolve_env.cli import console
+from resolve_env.cli.arguments import Invocation
+from resolve_env.cli.reporting import exit_status, print_report
+from resolve_env.commands.check import check_files, open_files
+from resolve_env.config.layers import Flags
 
 
-def run(given: dict[str, Any]) -> int:
-    files = check_files(given)
-    if given.get("fix"):
-        from resolve_env.commands.check_fix import fix_file
+def run(invocation: Invocation) -> int:
+    """Judge the files, after mending them if --fix is given."""
+    paths = [Path(text) for text in invocation.operands.get("files", ())]
+    files = open_files(paths, invocation.flags)
+    settings = files[0].config.settings
+    if settings.fix:
+        for file in files:
+            _fix(file.content.path, invocation.flags)
+        files = open_files(paths, invocation.flags)
+    report = check_files(files)
+    print_report(report, settings)
+    return exit_status(report, settings)
 
-        for path in (file.path for file in files):
-            # An earlier file's fix may have changed one that this includes.
-            (file,) = check_files(given | {"inputs": [str(path)]})
-            with console.progress() as progress:
-                done = list(fix_file(file, progress))
-            for text in done:
-                console.notice(text)
-        files = check_files(given)
-    report, options = report_of(files), files[0].options
-    reporting.show(report, options)
-    return reporting.status(report, options)
+
+def _fix(path: Path, flags: Flags) -> None:
+    from resolve_env.commands.check_fix import fix_file
+
+    # It is read again, since an earlier file's fix may have changed one that this includes.
+    (file,) = open_files([path], flags)
+    with console.progress() as progress:
+        done = list(fix_file(file, progress))
+    for sentence in done:
+        console.notice(sentence)

@@ -1,38 +1,43 @@
 """`resolve-env detect`."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
-from resolve_env.cli import console
-from resolve_env.config.load import Options
-from resolve_env.config.target import Machine, detect, save
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import Invocation
+from resolve_env.commands.detect import detect
+from resolve_env.config.load import load_config
+from resolve_env.config.machine import Machine
+from resolve_env.config.settings_file import save_target
 from resolve_env.model.target import driver_text
 from resolve_env.report.findings import SCHEMA
-from resolve_env.report.style import Pen
+from resolve_env.system.files import shown
 
 
-def run(given: dict[str, Any]) -> int:
-    machine = detect(given)
-    if Options(given).text("format") == "json":
-        console.out_json({"schema": SCHEMA, "target": machine.target.as_settings(patch=True)})
+def run(invocation: Invocation) -> int:
+    """Print this machine as a target, and save it if asked to."""
+    config = load_config("detect", invocation.flags)
+    machine = detect(config)
+    if config.settings.format == "json":
+        console.print_json({"schema": SCHEMA, "target": machine.target.as_settings(patch=True)})
     else:
-        console.out(partial(_lines, machine))
+        pen = console.stdout_pen()
+        console.print_result(pen.line(f"{label:13}", text) for label, text in _rows(machine))
     for notice in machine.notices:
         console.notice(notice)
-    if name := given.get("save"):
-        console.notice(f"saved as the target {name!r} in {save(machine, name)}")
-    return 0
+    if name := config.settings.save:
+        path = save_target(name, machine.target)
+        console.notice(f"saved as the target {name!r} in {shown(path)}")
+    return status.CLEAN
 
 
-def _lines(machine: Machine, pen: Pen) -> Iterator[str]:
+def _rows(machine: Machine) -> Iterator[tuple[str, str]]:
     target = machine.target
-    gpus = ["not known"] if target.gpus is None else list(map(str, target.gpus)) or ["none"]
-    yield pen.line("environment  ", str(machine.environment))
-    yield pen.line("python       ", str(target.as_settings(patch=True)["python-version"]))
-    yield pen.line("platform     ", str(target.platform))
-    yield from (pen.line("gpu          ", gpu) for gpu in gpus)
+    yield "environment", str(machine.environment)
+    yield "python", str(target.as_settings(patch=True)["python-version"])
+    yield "platform", str(target.platform)
+    if not target.gpus:
+        yield "gpu", "not known" if target.gpus is None else "none"
+    for gpu in target.gpus or ():
+        yield "gpu", str(gpu)
     if target.nvidia_gpus:
-        yield pen.line(
-            "driver       ", driver_text(target.driver) if target.driver else "not known"
-        )
+        yield "driver", driver_text(target.driver) if target.driver else "not known"

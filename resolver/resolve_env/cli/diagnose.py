@@ -2,11 +2,13 @@
 
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import IO
 
-from resolve_env.cli import console, reporting
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import Invocation
+from resolve_env.cli.reporting import print_report
 from resolve_env.commands.diagnose import diagnose
-from resolve_env.config.load import Options
+from resolve_env.config.load import load_config
 from resolve_env.system.errors import InputError
 
 _VERDICTS = {
@@ -17,21 +19,26 @@ _VERDICTS = {
 }
 
 
-def run(given: dict[str, Any]) -> int:
-    name = given.pop("log", "-")
-    if name == "-" and sys.stdin.isatty():
-        console.notice("paste the log, then press Ctrl-D (Ctrl-Z and Enter on Windows)")
+def run(invocation: Invocation) -> int:
+    """Print the causes of a log's error. The status is FINDINGS if one of them is likely."""
+    config = load_config("diagnose", invocation.flags)
+    with _open_log(invocation.operands.get("log", "-")) as stream:
+        report = diagnose(stream, config)
+    confidence = report.findings[0].confidence if report.findings else ""
+    is_likely = confidence in ("high", "medium")
+    if is_likely and config.settings.format != "json":
+        likely = tuple(finding for finding in report.findings if finding.confidence != "low")
+        report = replace(report, findings=likely)
+    print_report(report, config.settings, _VERDICTS[confidence])
+    return status.FINDINGS if is_likely else status.CLEAN
+
+
+def _open_log(name: str) -> IO[bytes]:
+    if name == "-":
+        if sys.stdin.isatty():
+            console.notice("paste the log, then press Ctrl-D (Ctrl-Z and Enter on Windows)")
+        return sys.stdin.buffer
     try:
-        stream = sys.stdin.buffer if name == "-" else open(name, "rb")  # noqa: SIM115
+        return open(name, "rb")
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from error
-    with stream:
-        report = diagnose(stream, given)
-    options = Options(given)
-    best = report.findings[0].confidence if report.findings else ""
-    if best != "low" and options.text("format") != "json":
-        report = replace(
-            report, findings=tuple(x for x in report.findings if x.confidence != "low")
-        )
-    reporting.show(report, options, _VERDICTS[best])
-    return int(best in ("high", "medium"))

@@ -2,67 +2,69 @@
 
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from resolve_env.cli import console
-from resolve_env.cli.arguments import COMMANDS
-from resolve_env.commands.lock import lock, refresh
-from resolve_env.config.load import Options
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import COMMANDS, Invocation
+from resolve_env.commands.lock import lock, locks_to_refresh, refresh
+from resolve_env.config.layers import Flags
+from resolve_env.config.load import load_config
+from resolve_env.config.schema import Settings
 from resolve_env.model.results import LockResult, NoSolutionError
-from resolve_env.planner.request import recorded_locks
 from resolve_env.report import locking
 from resolve_env.report.findings import finding_lines
-from resolve_env.solver.opening import Progress
 from resolve_env.system.errors import InputError, did_you_mean
 
 
-def run(given: dict[str, Any]) -> int:
-    if not given["inputs"]:
-        del given["inputs"]
-    elif not os.path.exists(first := given["inputs"][0]) and (
-        hint := did_you_mean(first, COMMANDS)
-    ):
+def run(invocation: Invocation) -> int:
+    """Write one lock, or with --refresh each of several, and print what was done."""
+    flags = invocation.flags
+    _refuse_misspelt_command(flags)
+    settings = load_config("lock", flags).settings
+    if settings.refresh:
+        return max(_run_one(flags, settings, path) for path in locks_to_refresh(flags))
+    return _run_one(flags, settings, None)
+
+
+def _refuse_misspelt_command(flags: Flags) -> None:
+    """`lock` may be left out, so a misspelt command arrives here as the first input."""
+    first = next(iter(flags.get("inputs", ())), None)
+    if first and not os.path.exists(first) and (hint := did_you_mean(first, COMMANDS)):
         raise InputError(f"{first} is neither a command nor a file", hint)
-    if not given.get("refresh"):
-        return _run(partial(lock, given), given)
-    paths = [Path(text) for text in given.get("inputs", ())] or recorded_locks(given)
-    statuses = [_run(partial(refresh, given, path), given) for path in paths]
-    return max(statuses)
 
 
-def _run(work: Callable[[Progress], LockResult], given: dict[str, Any]) -> int:
-    as_json = Options(given).text("format") == "json"
+def _run_one(flags: Flags, settings: Settings, to_refresh: Path | None) -> int:
     try:
-        with console.progress(not given.get("quiet")) as progress:
-            result = work(_fetching if given.get("verbose") else progress)
+        with console.progress(shown=not settings.quiet) as status_line:
+            progress = _print_fetch if settings.verbose else status_line
+            result = refresh(flags, to_refresh, progress) if to_refresh else lock(flags, progress)
     except NoSolutionError as error:
-        if as_json:
-            console.out_json(locking.no_solution_json(error))
+        if settings.format == "json":
+            console.print_json(locking.no_solution_json(error))
         else:
-            console.err(partial(locking.no_solution_lines, error))
-        return 1
-    _print(result, given, as_json)
-    return int(result.failed or (result.changed and bool(given.get("check"))))
+            console.print_messages(locking.no_solution_lines(error, console.stderr_pen()))
+        return status.FINDINGS
+    is_stale = settings.check and result.changed
+    if settings.format == "json":
+        console.print_json(locking.summary_json(result))
+    else:
+        _print_text(result, settings, is_stale=is_stale)
+    return status.FINDINGS if result.failed or is_stale else status.CLEAN
 
 
-def _fetching(what: str) -> None:
-    console.err(lambda pen: [pen.line("fetching ", what)])
+def _print_fetch(what: str) -> None:
+    console.print_messages([console.stderr_pen().line("fetching ", what)])
 
 
-def _print(result: LockResult, given: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        console.out_json(locking.summary_json(result))
-        return
-    if (result.path is None or given.get("dry-run")) and not result.failed:
+def _print_text(result: LockResult, settings: Settings, *, is_stale: bool) -> None:
+    if (result.path is None or settings.dry_run) and not result.failed:
         sys.stdout.write(result.text)
         sys.stdout.flush()
+    pen = console.stderr_pen()
     # A changed pin or a stale lock is never passed over in silence.
-    if not given.get("quiet") or result.relaxed or (given.get("check") and result.changed):
-        console.err(partial(locking.summary_lines, result))
+    if not settings.quiet or result.relaxed or is_stale:
+        console.print_messages(locking.summary_lines(result, pen))
         return
     for finding in result.findings:
-        if finding.severity != "note":
-            console.err(partial(finding_lines, finding))
+        if not finding.is_note:
+            console.print_messages(finding_lines(finding, pen))

@@ -8,35 +8,31 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from resolve_env.cli import console
+from resolve_env.cli import console, status
 from resolve_env.cli.arguments import parse
 from resolve_env.system.errors import IncompleteError, InputError, ResolveEnvError
 
-BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
-
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Run one command line, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        given = parse(sys.argv[1:] if words is None else words)
-        if given.pop("version", False):
-            from importlib.metadata import version
-
-            print(f"resolve-env {version('resolve-env')}")
-            return 0
+        invocation = parse(sys.argv[1:] if words is None else words)
         # Each command loads only its own code, since a hook's start-up time is felt.
-        status: int = import_module(f"resolve_env.cli.{given.pop('command')}").run(given)
+        module = import_module(f"resolve_env.cli.{invocation.command.split()[0]}")
+        exit_status: int = module.run(invocation)
         sys.stdout.flush()
-        return status
+        return exit_status
     except ResolveEnvError as error:
         return _fail(error)
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return status.INTERRUPTED
     except BrokenPipeError:
+        # Otherwise Python would complain again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return INCOMPLETE
+        return status.INCOMPLETE
     except OSError as error:
         return _fail(IncompleteError(str(error)))
     except Exception:
@@ -46,15 +42,17 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
-    """The program. Nearly all that it allocates lives until it ends, so little is collected."""
+    """Run as a program. Nearly all that it allocates lives to the end, so little is collected."""
     gc.set_threshold(200_000, 20, 20)
-    status = main()
+    exit_status = main()
     gc.freeze()
-    sys.exit(status)
+    sys.exit(exit_status)
 
 
 def _fail(error: ResolveEnvError) -> int:
-    console.err(lambda pen: [pen.line("error: ", error.message, "error")])
+    pen = console.stderr_pen()
+    lines = [pen.line("error: ", error.message, "error")]
     if error.hint:
-        console.err(lambda pen: [pen.line("hint: ", error.hint, "note")])
-    return BAD_INPUT if isinstance(error, InputError) else INCOMPLETE
+        lines.append(pen.line("hint: ", error.hint, "note"))
+    console.print_messages(lines)
+    return status.BAD_INPUT if isinstance(error, InputError) else status.INCOMPLETE

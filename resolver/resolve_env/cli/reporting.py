@@ -1,37 +1,43 @@
-"""Printing a report in the chosen format, and its exit status."""
+"""Printing a report in the chosen format, and finding its exit status."""
 
-from functools import partial
 from pathlib import Path
 
-from resolve_env.cli import console
-from resolve_env.config.load import Options
+from resolve_env.cli import console, status
+from resolve_env.config.schema import Settings
 from resolve_env.model.results import Report
 from resolve_env.report import formats
 
-FORMATS = ("text", "json", "sarif", "github")
 _ANCHORS = ("requirements.txt", "requirements.in", "pyproject.toml", "environment.yml", "README.md")
 
 
-def show(report: Report, options: Options, verdict: str = "") -> None:
-    chosen = options.text("format") or "text"
+def print_report(report: Report, settings: Settings, verdict: str = "") -> None:
+    """Print a report. The verdict is its closing sentence; by default, a count of its findings."""
     verdict = verdict or formats.tally(report)
-    if chosen == "text":
-        console.out(partial(formats.text_lines, report, verdict))
-        return
-    if chosen == "json":
-        console.out_json(formats.as_json(report))
-        return
+    if settings.format == "text":
+        console.print_result(formats.text_lines(report, verdict, console.stdout_pen()))
+    elif settings.format == "json":
+        console.print_json(formats.as_json(report))
+    else:
+        _print_for_code_host(report, settings, verdict)
+
+
+def exit_status(report: Report, settings: Settings) -> int:
+    """Return FINDINGS if any is as bad as --fail-on says."""
+    failing = ("error", settings.fail_on)
+    has_failed = any(finding.severity in failing for finding in report.findings)
+    return status.FINDINGS if has_failed else status.CLEAN
+
+
+def _print_for_code_host(report: Report, settings: Settings, verdict: str) -> None:
+    from resolve_env.report.annotations import Repository, as_sarif, github_lines
+
     here = Path.cwd().resolve()
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-    anchor = Path(next((name for name in _ANCHORS if Path(name).exists()), _ANCHORS[0]))
-    if chosen == "github":
-        console.out(lambda pen: formats.github_lines(report, verdict, root, anchor))
+    anchor = next((name for name in _ANCHORS if Path(name).exists()), _ANCHORS[0])
+    repository = Repository(root, Path(anchor))
+    if settings.format == "github":
+        console.print_result(github_lines(report, verdict, repository))
     else:
         from importlib.metadata import version
 
-        console.out_json(formats.as_sarif(report, version("resolve-env"), root, anchor))
-
-
-def status(report: Report, options: Options) -> int:
-    least = options.text("fail-on") or "warning"
-    return int(any(finding.severity in ("error", least) for finding in report.findings))
+        console.print_json(as_sarif(report, version("resolve-env"), repository))

@@ -1,120 +1,149 @@
-"""`resolve-env rules`."""
+"""`resolve-env rules`. Each action loads its own code, since most of them need little."""
 
 import shlex
 import sys
 from collections import Counter
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from resolve_env.authoring.lint import lint
-from resolve_env.cli import console
-from resolve_env.config.load import Options
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import Invocation
+from resolve_env.config.load import Config, load_config
 from resolve_env.model.results import NoSolutionError
+from resolve_env.model.rule import Rule
 from resolve_env.report import rules as render
 from resolve_env.report.findings import SCHEMA
 from resolve_env.system.files import shown
 from resolve_env.system.text import count, one_line
 
 
-def run(given: dict[str, Any]) -> int:
-    actions = (_list, _show, _matrix, _export, _new, _lint, _probe, _mine)
-    action = next(x for x in actions if x.__name__ == f"_{given['action']}")
-    return action(given, Options(given))
+def run(invocation: Invocation) -> int:
+    """Run one of the actions."""
+    actions = {
+        "rules list": _list,
+        "rules show": _show,
+        "rules matrix": _matrix,
+        "rules export": _export,
+        "rules new": _new,
+        "rules lint": _lint,
+        "rules probe": _probe,
+        "rules mine": _mine,
+    }
+    flags = invocation.flags
+    if folders := invocation.operands.get("folders"):
+        flags = {**flags, "rules": [*flags.get("rules", ()), *folders]}
+    return actions[invocation.command](invocation, load_config(invocation.command, flags))
 
 
-def _list(given: dict[str, Any], options: Options) -> int:
-    wanted = set(map(canonicalize_name, given.get("packages", ())))
-    rules = [x for x in options.knowledge().rules if not wanted or wanted.intersection(x.packages)]
-    rules.sort(key=lambda rule: rule.id)
-    if options.text("format") == "json":
-        console.out_json({"schema": SCHEMA, "rules": [render.rule_json(rule) for rule in rules]})
+def _list(invocation: Invocation, config: Config) -> int:
+    rules = sorted(config.rule_set.rules, key=lambda rule: rule.id)
+    if wanted := set(map(canonicalize_name, invocation.operands.get("packages", ()))):
+        rules = [rule for rule in rules if not wanted.isdisjoint(rule.packages)]
+    if config.settings.format == "json":
+        _print_json(rules)
     else:
-        console.out(partial(render.list_lines, rules))
-        console.err(lambda pen: [pen.paint(count(len(rules), "rule"), "dim")])
-    return 0
+        console.print_result(render.list_lines(rules, console.stdout_pen()))
+        console.print_messages([console.stderr_pen().paint(count(len(rules), "rule"), "dim")])
+    return status.CLEAN
 
 
-def _show(given: dict[str, Any], options: Options) -> int:
-    rule = options.knowledge().get(given["id"])
-    if options.text("format") == "json":
-        console.out_json({"schema": SCHEMA, "rules": [render.rule_json(rule)]})
+def _show(invocation: Invocation, config: Config) -> int:
+    rule = config.rule_set.get(invocation.operands["id"])
+    if config.settings.format == "json":
+        _print_json([rule])
     else:
-        console.out(partial(render.rule_lines, rule))
-    return 0
+        console.print_result(render.rule_lines(rule, console.stdout_pen()))
+    return status.CLEAN
 
 
-def _matrix(given: dict[str, Any], options: Options) -> int:
+def _matrix(invocation: Invocation, config: Config) -> int:
     from resolve_env.authoring.matrix import matrix
 
     with console.progress() as progress:
-        grid = matrix(given["first"], given["second"], given, progress)
-    console.out(partial(render.grid_lines, grid))
-    return 0
+        grid = matrix(invocation.operands["first"], invocation.operands["second"], config, progress)
+    console.print_result(render.grid_lines(grid, console.stdout_pen()))
+    return status.CLEAN
 
 
-def _export(given: dict[str, Any], options: Options) -> int:
+def _export(invocation: Invocation, config: Config) -> int:
     from resolve_env.commands.export import export
     from resolve_env.report.locking import no_solution_lines
 
     try:
         with console.progress() as progress:
-            text, plan = export({k: v for k, v in given.items() if v != []}, progress)
+            exported = export(invocation.flags, progress)
     except NoSolutionError as error:
-        console.err(partial(no_solution_lines, error))
-        return 1
-    if given.get("output-file", "-") == "-":
-        sys.stdout.write(text)
-    for name in (x for x, choice in plan.resolution.solution.items() if choice.added_by):
+        console.print_messages(no_solution_lines(error, console.stderr_pen()))
+        return status.FINDINGS
+    if not exported.written:
+        sys.stdout.write(exported.text)
+    for name in exported.added:
         console.notice(f"a constraint cannot add a package: add {name} to your requirements")
-    for finding in plan.findings:
+    for finding in exported.findings:
         console.notice(f"no constraint avoids this: {finding.summary} [{finding.id}]")
-    return 0
+    return status.CLEAN
 
 
-def _new(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.authoring.new import scaffold
+def _new(invocation: Invocation, config: Config) -> int:
+    from resolve_env.authoring.new import write_template
 
-    folder = _folder(given, options)
-    print(one_line(shown(scaffold(given["id"], given.get("packages", ()), folder))))
+    folder = _folder_to_write_in(config)
+    path = write_template(invocation.operands["id"], invocation.operands.get("ranges", ()), folder)
+    console.print_result([one_line(shown(path))])
     console.notice(f"fill it in, then run: resolve-env rules lint {shlex.quote(shown(folder))}")
-    return 0
+    return status.CLEAN
 
 
-def _mine(given: dict[str, Any], options: Options) -> int:
-    from resolve_env.authoring.mine import mine
+def _lint(invocation: Invocation, config: Config) -> int:
+    from resolve_env.authoring.lint import lint
 
-    found = 0
-    for path in mine(given.get("packages", ()), given, _folder(given, options), lambda what: None):
-        print(one_line(shown(path)), flush=True)
-        found += 1
-    console.notice(f"{count(found, 'new rule')}; `resolve-env rules probe` confirms them")
-    return 0
-
-
-def _folder(given: dict[str, Any], options: Options) -> Path:
-    return Path(given.get("into") or next(iter(options.paths("rules")), "rules"))
+    rules = config.rule_set.rules
+    problems = lint(rules, config.knowledge)
+    console.print_result(map(one_line, problems))
+    total = f"{count(len(rules), 'rule')}, {count(len(problems), 'problem')}"
+    console.print_messages([console.stderr_pen().paint(total, "error" if problems else "good")])
+    return status.FINDINGS if problems else status.CLEAN
 
 
-def _probe(given: dict[str, Any], options: Options) -> int:
+def _probe(invocation: Invocation, config: Config) -> int:
     from resolve_env.authoring.probe import probe_rules
 
-    outcomes: Counter[str] = Counter()
-    for probed in probe_rules(given.get("ids", ()), given, lambda what: None):
-        outcomes[probed.outcome] += 1
-        lines = partial(render.probed_lines, probed.rule, probed.outcome, probed.detail)
-        console.out(partial(lines, probed.output))
-        sys.stdout.flush()
-    console.err(lambda pen: [", ".join(f"{n} {x}" for x, n in outcomes.items()) or "no probes"])
-    return 1 if outcomes["unproven"] else 3 if outcomes["skipped"] else 0
+    pen = console.stdout_pen()
+    counts: Counter[str] = Counter()
+    for outcome in probe_rules(invocation.operands.get("ids", ()), config):
+        counts[outcome.status] += 1
+        lines = render.probed_lines(
+            outcome.rule, outcome.status, outcome.detail, outcome.output, pen
+        )
+        console.print_result(lines)
+    tally = ", ".join(f"{number} {word}" for word, number in counts.items())
+    console.print_messages([tally or "no probes"])
+    if counts["unproven"]:
+        return status.FINDINGS
+    return status.INCOMPLETE if counts["skipped"] else status.CLEAN
 
 
-def _lint(given: dict[str, Any], options: Options) -> int:
-    rules = options.knowledge().rules
-    problems = lint(rules)
-    console.out(lambda pen: map(one_line, problems))
-    total = f"{count(len(rules), 'rule')}, {count(len(problems), 'problem')}"
-    console.err(lambda pen: [pen.paint(total, "error" if problems else "good")])
-    return int(bool(problems))
+def _mine(invocation: Invocation, config: Config) -> int:
+    from resolve_env.authoring.mine import mine
+
+    written = 0
+    for path in mine(invocation.operands.get("packages", ()), config, _folder_to_write_in(config)):
+        console.print_result([one_line(shown(path))])
+        written += 1
+    console.notice(f"{count(written, 'new rule')}; `resolve-env rules probe` confirms them")
+    return status.CLEAN
+
+
+def _folder_to_write_in(config: Config) -> Path:
+    """Return --into, or else the first rules folder of the strongest place that names any."""
+    if config.settings.into:
+        return config.settings.into
+    layers = config.layers_with("rules")
+    named = layers[-1].paths("rules") if layers else ()
+    return named[0] if named else Path("rules")
+
+
+def _print_json(rules: Sequence[Rule]) -> None:
+    console.print_json({"schema": SCHEMA, "rules": [render.rule_json(rule) for rule in rules]})

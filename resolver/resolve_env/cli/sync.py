@@ -2,20 +2,22 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
 
-from resolve_env.cli import console
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import Invocation
 from resolve_env.commands.sync import sync
 from resolve_env.system.files import shown
 
 
-def run(given: dict[str, Any]) -> int:
-    done = sync(Path(given.pop("lock")) if "lock" in given else None, given)
-    if given.get("dry-run"):
-        print(*map(shlex.join, done.commands), sep="\n")
-        return 0
-    message = f"Installed {shown(done.lock)} in {done.environment}"
-    console.err(lambda pen: [pen.paint(message, "good")])
-    if not done.pruned:
+def run(invocation: Invocation) -> int:
+    """Install a lock, or with --dry-run print the commands that would."""
+    named = invocation.operands.get("path")
+    synced = sync(None if named is None else Path(named), invocation.flags)
+    if not synced.has_run:
+        console.print_result(map(shlex.join, synced.commands))
+        return status.CLEAN
+    message = f"Installed {shown(synced.lock)} in {synced.environment}"
+    console.print_messages([console.stderr_pen().paint(message, "good")])
+    if not synced.pruned:
         console.notice("packages that the lock does not list were left in place")
-    return 0
+    return status.CLEAN

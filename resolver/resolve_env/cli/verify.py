@@ -1,19 +1,22 @@
 """`resolve-env verify`."""
 
 from pathlib import Path
-from typing import Any
 
-from resolve_env.cli import console, reporting
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import Invocation
+from resolve_env.cli.reporting import print_report
 from resolve_env.commands.verify import verify
-from resolve_env.config.load import Options
+from resolve_env.config.load import load_config
 from resolve_env.system.text import count
 
 
-def run(given: dict[str, Any]) -> int:
-    path = Path(given.pop("what")) if "what" in given else None
+def run(invocation: Invocation) -> int:
+    """Run the probes, and print which passed, failed or could not run."""
+    named = invocation.operands.get("path")
     with console.progress() as progress:
-        report = verify(path, given, progress)
+        report = verify(None if named is None else Path(named), invocation.flags, progress)
     passed = f"{count(len(report.checked), 'probe')} passed"
     failed = f"found {count(len(report.findings), 'failure')}" if report.findings else "none failed"
-    reporting.show(report, Options(given), f"{passed}, {len(report.unchecked)} skipped; {failed}.")
-    return int(not report.ok)
+    verdict = f"{passed}, {len(report.unchecked)} skipped; {failed}."
+    print_report(report, load_config("verify", invocation.flags).settings, verdict)
+    return status.CLEAN if report.ok else status.FINDINGS

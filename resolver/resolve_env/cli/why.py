@@ -1,21 +1,21 @@
 """`resolve-env why`."""
 
 from dataclasses import asdict
-from functools import partial
-from typing import Any
 
-from resolve_env.cli import console
+from resolve_env.cli import console, status
+from resolve_env.cli.arguments import Invocation
 from resolve_env.commands.why import why
-from resolve_env.config.load import Options
+from resolve_env.config.load import load_config
 from resolve_env.report.findings import SCHEMA
 from resolve_env.report.locking import explanation_lines
 
 
-def run(given: dict[str, Any]) -> int:
+def run(invocation: Invocation) -> int:
+    """Print the explanation of one pin."""
     with console.progress() as progress:
-        found = why(given.pop("package"), given, progress)
-    if Options(given).text("format") == "json":
-        console.out_json({"schema": SCHEMA, **asdict(found)})
+        explanation = why(invocation.operands["package"], invocation.flags, progress)
+    if load_config("why", invocation.flags).settings.format == "json":
+        console.print_json({"schema": SCHEMA, **asdict(explanation)})
     else:
-        console.out(partial(explanation_lines, found))
-    return 0
+        console.print_result(explanation_lines(explanation, console.stdout_pen()))
+    return status.CLEAN

@@ -1,109 +1,123 @@
 """`audit --fix`: the smallest change to an environment that clears its findings."""
 
+import shlex
 import tempfile
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from resolve_env.commands.audit import Audited
-from resolve_env.index.with_installed import IndexWithInstalled
-from resolve_env.link.check import open_links
-from resolve_env.link.distributions.installed import installed_trees
+from resolve_env.commands.audit import EnvironmentToAudit
+from resolve_env.config.access import index_access
+from resolve_env.config.indexes import sources_for
+from resolve_env.config.link_check import link_check_for
 from resolve_env.lockfile.requirements_format import source_lines
-from resolve_env.machine.installer import install_command, pip_text, run_installer
-from resolve_env.model.demand import Demand, Sources
+from resolve_env.machine.installer import install_command, pip_command, run_installer
+from resolve_env.machine.interpreter import Environment
+from resolve_env.model.demand import Demand
 from resolve_env.model.results import Report
-from resolve_env.planner.evidence.imports import Mender
-from resolve_env.planner.problem import binding, no_solution
+from resolve_env.planner.evidence.imports import ImportEvidence
+from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan
 from resolve_env.rules.matcher import Matcher
-from resolve_env.solver.opening import Progress, add_source_options, open_session
-from resolve_env.solver.policy import solve
-from resolve_env.solver.problem import Problem, versions_of
+from resolve_env.rules.rule_set import as_errors
+from resolve_env.solver.catalog import Catalog
+from resolve_env.solver.opening import open_catalog
+from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
-from resolve_env.solver.relax import smallest_change
+from resolve_env.solver.refusal import refusal
 from resolve_env.system.files import replace_file, shown
+from resolve_env.system.progress import Progress
 
 
 @dataclass(frozen=True)
-class Plan:
-    moves: dict[str, tuple[Version | None, Version]]
-    """The installed version, if there is one, and the new one."""
-    sources: Sources
+class Move:
+    """One package to install."""
+
+    name: str
+    old: Version | None
+    """None if it is not installed yet."""
+    new: Version
 
 
-def plan_fix(audited: Audited, report: Report, progress: Progress) -> Plan:
-    """Raises NoSolutionError if no versions would do."""
-    found, versions = audited.installed.distributions, audited.installed.versions
-    add_source_options(audited.options, sources := Sources())
-    local = frozenset(name for name in found if found[name].source)
-    metadata = {name: replace(x.metadata, version=str(x.version)) for name, x in found.items()}
-    make_index = partial(IndexWithInstalled, metadata, local)
-    with open_session(audited.options, audited.machine, sources, progress, make_index) as session:
-        known, listed = audited.matcher.build_of, session.matcher.build_of
-        matcher = Matcher(audited.machine.target, lambda version: known(version) or listed(version))
-        demands = tuple(Demand(name, SpecifierSet(f"==={x}")) for name, x in versions.items())
-        problem = Problem(
-            session.catalog, matcher, demands, rules=audited.rules, preferred=versions
-        )
-        failing = {finding.id for finding in report.findings if finding.severity != "note"}
-        problem, solved = _first_solved(
-            [replace(problem, rules=binding(audited.rules, failing)), problem], local
-        )
-        if audited.options.flag("link-check", True):
-            solved = _mended(audited, problem, local)
-    moves = {name: (versions.get(name), x) for name, x in solved.items() if versions.get(name) != x}
-    return Plan(dict(sorted(moves.items())), sources)
+def plan_moves(subject: EnvironmentToAudit, report: Report, progress: Progress) -> list[Move]:
+    """Return the installs that clear a report. Raises NoSolutionError if no versions would do."""
+    config, installed = subject.config, subject.installed
+    access = index_access(config.settings, subject.environment)
+    sources, target = sources_for(config.settings), subject.matcher.target
+    with (
+        open_catalog(
+            access, sources, target, config.knowledge, progress, installed.distributions
+        ) as catalog,
+        link_check_for(config) as link_check,
+    ):
+        problem = _keeping_everything(subject, catalog)
+        evidence: list[Evidence] = []
+        if config.settings.link_check:
+            roots, trees = (
+                installed.roots(subject.environment.markers),
+                link_check.trees_of(installed),
+            )
+            evidence.append(ImportEvidence(link_check, problem, roots, trees, may_move_pins=True))
+        # A package from a folder or a URL has no other release that could take its place.
+        keep = {name for name, found in installed.distributions.items() if found.source}
+        versions = _plan(Goal(problem, may_relax=True, keep=keep), evidence, report).versions
+    before = installed.versions
+    moves = [Move(name, before.get(name), versions[name]) for name in sorted(versions)]
+    return [move for move in moves if move.old != move.new]
 
 
-def save_undo(audited: Audited, plan: Plan) -> str:
+def save_undo(environment: Environment, moves: list[Move]) -> str:
     """Write the old pins into the environment, and return the command that restores them."""
-    environment = audited.environment
     paths = (environment.prefix / f"resolve-env-undo-{number}.txt" for number in count(1))
     path = next(path for path in paths if not path.exists())
-    old = [f"{name}=={old}" for name, (old, _) in plan.moves.items() if old]
-    added = [name for name, (old, _) in plan.moves.items() if not old]
-    lines = ["# The pins before `resolve-env audit --fix`.", *(f"# It added {x}." for x in added)]
-    replace_file(path, "".join(f"{line}\n" for line in (*lines, *old)).encode())
-    steps = [pip_text(environment, "install", "--no-deps", "-r", shown(path))] if old else []
-    return " && ".join(steps + ([pip_text(environment, "uninstall", *added)] if added else []))
+    old_pins = [f"{move.name}=={move.old}" for move in moves if move.old]
+    added = [move.name for move in moves if not move.old]
+    lines = ["# The pins before `resolve-env audit --fix`."]
+    lines += [f"# It added {name}." for name in added]
+    replace_file(path, "".join(f"{line}\n" for line in (*lines, *old_pins)).encode())
+    steps = []
+    if old_pins:
+        steps.append(pip_command(environment, "install", "--no-deps", "-r", shown(path)))
+    if added:
+        steps.append(pip_command(environment, "uninstall", *added))
+    return " && ".join(map(shlex.join, steps))
 
 
-def apply_fix(audited: Audited, plan: Plan) -> None:
-    lines = [*source_lines(plan.sources), *(f"{x}=={new}" for x, (_, new) in plan.moves.items())]
+def install_moves(subject: EnvironmentToAudit, moves: list[Move]) -> None:
+    """Change the environment."""
+    settings, environment = subject.config.settings, subject.environment
+    pins = [f"{move.name}=={move.new}" for move in moves]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fix.txt")
-        path.write_text("\n".join(lines), encoding="utf-8")
-        command = install_command(audited.environment, path)
-        run_installer(command, audited.environment, offline=audited.options.flag("offline"))
+        path.write_text("\n".join([*source_lines(sources_for(settings)), *pins]), encoding="utf-8")
+        run_installer(install_command(environment, path), environment, offline=settings.offline)
 
 
-def _first_solved(
-    problems: list[Problem], keep: frozenset[str]
-) -> tuple[Problem, dict[str, Version]]:
-    for problem in problems:
-        try:
-            return problem, _solve(keep, problem)[0]
-        except ConflictError as error:
-            proof = error.proof
-    raise no_solution(problem, proof, None)
+def _keeping_everything(subject: EnvironmentToAudit, catalog: Catalog) -> Problem:
+    """Return the problem in which every package is pinned to what is installed."""
+    versions = subject.installed.versions
+    matcher = Matcher(
+        catalog.target,
+        catalog.knowledge,
+        lambda version: subject.matcher.build_of(version) or catalog.matcher.build_of(version),
+    )
+    demands = tuple(
+        Demand(name, SpecifierSet(f"==={version}")) for name, version in versions.items()
+    )
+    return Problem(catalog, matcher, demands, rules=subject.rules, preferred=versions)
 
 
-def _mended(audited: Audited, problem: Problem, keep: frozenset[str]) -> dict[str, Version]:
-    with open_links(audited.options) as links:
-        trees = installed_trees(audited.installed, links.linker.workers)
-        mender = Mender(links, problem, audited.direct, trees, pins_move=True)
-        return mender.mend(partial(_solve, keep)).result
-
-
-def _solve(keep: frozenset[str], problem: Problem) -> tuple[dict[str, Version], dict[str, Version]]:
+def _plan(goal: Goal, evidence: list[Evidence], report: Report) -> Plan:
+    """Clear the reported warnings as well as the errors, or failing that, the errors alone."""
+    reported = {finding.id for finding in report.findings if not finding.is_note}
+    strict = replace(goal.problem, rules=as_errors(goal.problem.rules, reported))
     try:
-        versions = versions_of(solve(problem).solution)
+        return find_plan(replace(goal, problem=strict), evidence)
+    except ConflictError:
+        pass
+    try:
+        return find_plan(goal, evidence)
     except ConflictError as error:
-        if not (relaxed := smallest_change(problem, error.proof, keep)):
-            raise
-        versions = versions_of(solve(relaxed.problem).solution)
-    return versions, versions
+        raise refusal(goal.problem, error.proof, suggest_change=False) from None

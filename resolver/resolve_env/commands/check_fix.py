@@ -1,97 +1,107 @@
 """`check --fix`: editing the pins at fault."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from resolve_env.commands.check import CheckedFile
-from resolve_env.config.target import Machine
+from resolve_env.commands.check import FileToCheck, faults_in
+from resolve_env.config.indexes import catalog_for
+from resolve_env.config.machine import Machine
 from resolve_env.inputs.edit import rewrite
-from resolve_env.machine.targets import overlay
 from resolve_env.model.demand import Demand, Inputs
-from resolve_env.model.markers import applies
+from resolve_env.model.markers import applicable
 from resolve_env.model.target import Platform, Target
-from resolve_env.planner.problem import binding
-from resolve_env.rules.ranges import proven_moves
-from resolve_env.rules.requirements import Judged
-from resolve_env.solver.opening import Progress, open_session
-from resolve_env.solver.policy import solve
+from resolve_env.planner.plan import Goal, find_plan
+from resolve_env.rules.requirements import Fault
+from resolve_env.rules.rule_set import as_errors
+from resolve_env.rules.way_out import proven_moves
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
-from resolve_env.solver.relax import smallest_change
 from resolve_env.system.errors import IncompleteError
 from resolve_env.system.files import shown
+from resolve_env.system.progress import Progress
 
 Edits = dict[Demand, str]
+"""The new specifier for each requirement."""
+
+_UNCONFIRMED = " (from the rule alone: no index confirmed that the other pins allow it)"
 
 
-def fix_file(file: CheckedFile, progress: Progress) -> Iterator[str]:
-    """Edit one file, and say what was done."""
-    failing = [pair for finding, pair in file.judged.items() if finding.severity != "note"]
-    if failing and file.lock:
-        yield f"{shown(file.path)} is generated, so it was not edited; write it again"
-        return
-    done: set[object] = set()
-    for inputs in file.variants:
-        faults = [x for x, source in failing if source is inputs and done.isdisjoint(x.demands)]
+def fix_file(file: FileToCheck, progress: Progress) -> Iterator[str]:
+    """Edit one file, and yield a sentence on each thing that was done or left undone."""
+    edited: set[Demand] = set()
+    seen = set()
+    for inputs in file.content.selections:
+        # A project's own dependencies come again with each extra.
+        faults = [fault for fault in faults_in(file, inputs)[0] if fault.finding not in seen]
+        seen |= {fault.finding for fault in faults}
+        faults = [
+            each for each in faults if not each.finding.is_note and edited.isdisjoint(each.demands)
+        ]
         if not faults:
             continue
-        edits, caveat = _solved(file, inputs, faults, progress), ""
-        if not edits:
-            edits = dict(filter(None, (_by_rule(file, fault) for fault in faults)))
-            caveat = " (from the rule alone: no index confirmed that the other pins allow it)"
-        for demand, specifier in edits.items():
-            done.add(demand)
+        if file.content.lock:
+            yield f"{shown(file.content.path)} is generated, so it was not edited; write it again"
+            return
+        solved = _solved_edits(file, inputs, faults, progress)
+        caveat = "" if solved else _UNCONFIRMED
+        for demand, specifier in (solved or _edits_by_rule(faults)).items():
+            edited.add(demand)
             if rewrite(demand, specifier):
                 yield f"{demand.origin}: {demand} -> {demand.name}{specifier}{caveat}"
             else:
                 yield f"{demand.origin}: change {demand} to {demand.name}{specifier} by hand"
 
 
-def _solved(file: CheckedFile, inputs: Inputs, faults: list[Judged], progress: Progress) -> Edits:
-    """The smallest change that really resolves, if an index or the cache can tell."""
-    fallback = Target(Version("{}.{}".format(*sys.version_info)), Platform.parse("linux"))
-    machine = Machine(overlay(fallback, file.target), None)
+def _solved_edits(
+    file: FileToCheck, inputs: Inputs, faults: Sequence[Fault], progress: Progress
+) -> Edits:
+    """Return the smallest change that really has a solution, if an index or the cache can tell."""
+    this_python = Version(f"{sys.version_info.major}.{sys.version_info.minor}")
+    machine = Machine(Target(this_python, Platform.parse("linux")).overlaid_with(file.target))
+    rules = as_errors(file.rules, {fault.rule.id for fault in faults})
     at_fault = {demand.name for fault in faults for demand in fault.demands}
-    rules = binding(file.rules, {fault.finding.id for fault in faults})
     try:
-        with open_session(file.options, machine, inputs.sources, progress) as session:
-            environment = session.catalog.environment
-            demands, constraints = (
-                tuple(
-                    x for x in listed if applies(x.marker, environment) and not (x.url or x.conda)
-                )
-                for listed in (inputs.demands, inputs.constraints)
-            )
-            problem = Problem(session.catalog, session.matcher, demands, constraints, rules)
-            try:
-                solve(problem)
-            except ConflictError as error:
-                others = {x.name for x in (*demands, *constraints)} - at_fault
-                found = smallest_change(problem, error.proof, keep=others)
-                return {x: _like(x, version) for x, version in found.moved.items()} if found else {}
-    except IncompleteError:
-        pass
-    return {}
+        with catalog_for(file.config, machine, inputs.sources, progress) as catalog:
+            demands = _from_index(inputs.demands, catalog.environment)
+            constraints = _from_index(inputs.constraints, catalog.environment)
+            others = {demand.name for demand in (*demands, *constraints)} - at_fault
+            problem = Problem(catalog, catalog.matcher, demands, constraints, rules)
+            relaxation = find_plan(Goal(problem, may_relax=True, keep=others)).relaxation
+    except (ConflictError, IncompleteError):
+        return {}
+    moved = relaxation.moved if relaxation else {}
+    return {demand: _specifier_for(demand, version) for demand, version in moved.items()}
 
 
-def _like(demand: Demand, version: Version) -> str:
-    """A pin stays a pin, and a range stays a range."""
+def _from_index(demands: Sequence[Demand], markers: dict[str, str]) -> tuple[Demand, ...]:
+    return tuple(demand for demand in applicable(demands, markers) if demand.is_from_index)
+
+
+def _specifier_for(demand: Demand, version: Version) -> str:
+    """Return a specifier that admits a version. A pin stays a pin, and a range stays a range."""
     if demand.pinned:
         return f"=={version}"
-    unmet = (x for x in demand.specifier if not x.contains(version, prereleases=True))
-    return f"{'<=' if any(x.operator[0] == '>' for x in unmet) else '>='}{version.public}"
+    unmet = [part for part in demand.specifier if not part.contains(version, prereleases=True)]
+    moved_down = any(part.operator.startswith(">") for part in unmet)
+    return f"<={version.public}" if moved_down else f">={version.public}"
 
 
-def _by_rule(file: CheckedFile, fault: Judged) -> tuple[Demand, str] | None:
-    out = fault.way_out
-    demand = next((x for x in fault.demands if out and x.name == out.name and x.specifier), None)
-    if out is None or demand is None:
-        return None
-    rule = next(rule for rule in file.rules if rule.id == fault.finding.id)
-    proven = proven_moves(rule).get(out.name)
-    if demand.pinned and proven and proven[1] in SpecifierSet(out.specifier):
-        return demand, f"=={proven[1]}"
-    return demand, out.specifier
+def _edits_by_rule(faults: Sequence[Fault]) -> Edits:
+    """Return each rule's own way out. A pin goes to the version that its probe proved, if any."""
+    edits = {}
+    for fault in faults:
+        wanted = fault.way_out
+        if wanted is None:
+            continue
+        bounded = [each for each in fault.demands if each.name == wanted.name and each.specifier]
+        if not bounded:
+            continue
+        proven = proven_moves(fault.rule).get(wanted.name)
+        if bounded[0].pinned and proven and proven.passing in SpecifierSet(wanted.specifier):
+            edits[bounded[0]] = f"=={proven.passing}"
+        else:
+            edits[bounded[0]] = wanted.specifier
+    return edits

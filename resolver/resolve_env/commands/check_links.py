@@ -5,78 +5,87 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from resolve_env.config.load import Options
-from resolve_env.config.target import Machine
-from resolve_env.diagnosis.history import Releases
-from resolve_env.link.check import LinkReport, open_links, unneeded
+from resolve_env.config.indexes import catalog_for
+from resolve_env.config.link_check import link_check_for
+from resolve_env.config.load import Config
+from resolve_env.config.machine import Machine
+from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.lockfile.existing import ExistingLock
-from resolve_env.machine.targets import ASSUMED_TARGET, overlay
+from resolve_env.metadata.core import root_packages
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.finding import Finding, Unchecked
-from resolve_env.model.markers import applies
-from resolve_env.model.target import Target
-from resolve_env.solver.opening import Session, no_progress, open_session
-from resolve_env.solver.policy import search_or_none
+from resolve_env.model.markers import applicable
+from resolve_env.model.results import PartialReport
+from resolve_env.model.rule import Rule
+from resolve_env.model.target import ASSUMED_TARGET, Target
+from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.problem import Problem, versions_of
+from resolve_env.solver.release import find_release
+from resolve_env.solver.search import search_or_none
 from resolve_env.system.files import shown
 
 
 def check_links(
-    options: Options,
+    config: Config,
     target: Target,
     inputs: Inputs,
     lock: ExistingLock | None,
     known: Sequence[Finding],
-) -> LinkReport:
-    machine = Machine(overlay(ASSUMED_TARGET, target), None)
+    rules: Sequence[Rule],
+) -> PartialReport:
+    """Report the broken links of a file, except those that a `known` finding explains."""
+    machine = Machine(ASSUMED_TARGET.overlaid_with(target))
     with (
-        open_session(options, machine, inputs.sources, no_progress) as session,
-        open_links(options, inputs.files) as links,
+        catalog_for(config, machine, inputs.sources) as catalog,
+        link_check_for(config, inputs.files) as link_check,
     ):
-        catalog = session.catalog
-        asked = [x for x in inputs.demands if applies(x.marker, catalog.environment)]
-        listed = [x for x in asked if not (x.url or x.conda)]
-        pins = {x.name: x.pinned for x in listed if x.pinned}
-        if (versions := pins if lock else _fresh(session, listed, inputs)) is None:
+        asked = applicable(inputs.demands, catalog.environment)
+        demands = [demand for demand in asked if demand.is_from_index]
+        pins = {demand.name: demand.pinned for demand in demands if demand.pinned}
+        versions = pins if lock else _fresh_install(catalog, demands, inputs)
+        if versions is None:
             why = f"{shown(inputs.files[0])} does not resolve; `resolve-env lock` says why"
-            return LinkReport(unchecked=[Unchecked("Imports between packages", why)])
+            return PartialReport(unchecked=(Unchecked("Imports between packages", why),))
         catalog.load(versions)
-        trees = Releases(catalog, links.linker).trees(versions)
-        whole = len(trees) == len(versions) and len(listed) == len(asked)
-        world = links.world(trees, machine.target, complete=whole and not (lock and lock.left_out))
-        direct = _direct(session, versions) if lock else {x.name for x in listed}
-        report = links.report(world, links.linker.link(world, direct), known)
-    report.findings = [_placed(finding, listed, pins) for finding in report.findings]
+        trees = ReleaseHistory(catalog, link_check.linker).trees(versions)
+        has_all = len(trees) == len(versions) and len(demands) == len(asked)
+        world = link_check.world(
+            trees, machine.target, complete=has_all and not (lock and lock.left_out)
+        )
+        direct = _roots(catalog, versions) if lock else {demand.name for demand in demands}
+        report = link_check.report(world, link_check.linker.link(world, direct), known, rules)
+
+    checked, unchecked = report.checked, report.unchecked
     if not (target.python and target.platform):
-        report.checked[0] += f", taking the target to be {machine.target}"
+        checked = tuple(f"{text}, taking the target to be {machine.target}" for text in checked)
     if lost := sorted(versions.keys() - world.by_name.keys()):
-        report.unchecked.append(Unchecked(f"Links of {', '.join(lost)}", "not on the index"))
-    return report
+        unchecked += (Unchecked(f"Links of {', '.join(lost)}", "not on the index"),)
+    findings = tuple(_placed(finding, demands, pins) for finding in report.findings)
+    return PartialReport(findings, checked, unchecked)
 
 
-def _fresh(session: Session, demands: list[Demand], inputs: Inputs) -> dict[str, Version] | None:
-    """What an installer that knows no rules would choose."""
-    environment = session.catalog.environment
-    bounds = tuple(x for x in inputs.constraints if applies(x.marker, environment) and not x.url)
-    solution = search_or_none(Problem(session.catalog, session.matcher, tuple(demands), bounds))
+def _fresh_install(
+    catalog: Catalog, demands: list[Demand], inputs: Inputs
+) -> dict[str, Version] | None:
+    """Return what an installer that knows no rules would choose, or None if it would fail."""
+    constraints = applicable(inputs.constraints, catalog.environment)
+    bounds = tuple(demand for demand in constraints if not demand.url)
+    solution = search_or_none(Problem(catalog, catalog.matcher, tuple(demands), bounds))
     return None if solution is None else versions_of(solution)
 
 
-def _direct(session: Session, versions: dict[str, Version]) -> set[str]:
-    catalog = session.catalog
-    places = {name: catalog.releases(name).position(x) for name, x in versions.items()}
-    metadata = {
-        name: catalog.metadata(name, at)
-        for name, at in places.items()
-        if at is not None and catalog.chosen_file(name, at).file
-    }
-    return unneeded(metadata, catalog.environment)
+def _roots(catalog: Catalog, versions: dict[str, Version]) -> set[str]:
+    releases = (find_release(catalog, name, version) for name, version in versions.items())
+    metadata = {release.name: release.metadata for release in releases if release and release.file}
+    return root_packages(metadata, catalog.environment)
 
 
 def _placed(finding: Finding, demands: list[Demand], pins: dict[str, Version]) -> Finding:
-    """As with rules, ranges that leave a way out get only a note."""
-    lines = (x.origin for name in finding.packages for x in demands if x.name == name and x.origin)
-    finding = replace(finding, locations=(*finding.locations, *lines))
+    """Point a finding at the file's lines. As with rules, it is a note unless they are pins."""
+    lines = [
+        demand.origin for name in finding.packages for demand in demands if demand.name == name
+    ]
+    finding = replace(finding, locations=(*finding.locations, *filter(None, lines)))
     if pins.keys() >= finding.packages.keys():
         return finding
     return replace(finding, severity="note", summary=f"in a fresh install, {finding.summary}")

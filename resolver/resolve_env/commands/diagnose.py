@@ -1,97 +1,46 @@
-"""From a log to its likeliest cause."""
+"""`diagnose`: from a log to its likeliest cause."""
 
-import shlex
-from dataclasses import replace
 from typing import IO
 
-from resolve_env.config.load import Given, Options
-from resolve_env.config.target import environment_of
-from resolve_env.diagnosis import rank
-from resolve_env.diagnosis.log import read_log
-from resolve_env.machine.installed import read_installed
-from resolve_env.machine.interpreter import Environment
-from resolve_env.model.finding import Finding, Unchecked
-from resolve_env.model.results import Report
-from resolve_env.model.rule import Rule
-from resolve_env.model.target import Target
+from resolve_env.config.access import index_access
+from resolve_env.config.load import Config
+from resolve_env.config.schema import Settings
+from resolve_env.config.target import described_target
+from resolve_env.diagnosis.explain import explain
+from resolve_env.diagnosis.log import Log
+from resolve_env.diagnosis.pasted import read_log
+from resolve_env.machine.interpreter import Environment, find_environment
+from resolve_env.model.results import PartialReport, Report
 from resolve_env.rules.findings import ignored_gaps
-from resolve_env.rules.matcher import Matcher, PackageSet
-from resolve_env.rules.ranges import broken, proven_moves, way_out
-from resolve_env.rules.rule_set import knowledge_date
 from resolve_env.system.errors import InputError
-from resolve_env.system.text import count
-
-_MOST_ANSWERS = 5
 
 
-def diagnose(stream: IO[bytes], given: Given) -> Report:
-    options, log = Options(given), rank.Log(read_log(stream))
+def diagnose(stream: IO[bytes], config: Config) -> Report:
+    """Return the causes of the error in a log, likeliest first."""
+    settings, knowledge = config.settings, config.knowledge
+    log = Log(read_log(stream), knowledge)
     if not log.squeezed:
         raise InputError("the log is empty", "give a file, or pipe the error in with 2>&1")
-    return explain(log, options, _environment(options, log), options.described_target())
-
-
-def explain(
-    log: rank.Log, options: Options, environment: Environment | None, target: Target
-) -> Report:
-    rules = options.rules_in_force()
-    if environment:
-        packages = PackageSet(read_installed(environment.sites).versions)
-    else:
-        named = {x for rule in rules for x in rule.packages}.union(*log.frames)
-        packages = PackageSet(log.versions(named), False)
-    target = replace(
-        target,
-        python=environment.python if environment else log.python or target.python,
-        platform=environment.platform if environment else target.platform,
+    environment = _environment_of(log, settings)
+    target = described_target(config)
+    access = index_access(settings) if settings.link_check else None
+    report = explain(log, config.rules_in_force(), knowledge, target, environment, access)
+    return (PartialReport(unchecked=ignored_gaps(settings.ignore)) + report).finished(
+        knowledge.date
     )
-    target = target.with_likely_platform()
-    matcher = Matcher(target)
-    findings = rank.diagnose(log, rules, matcher, packages)[:_MOST_ANSWERS]
-    checked = [f"the log against the symptoms of {count(len(rules), 'rule')}"]
-    unchecked = ignored_gaps(options.ignored())
-    if packages.versions:
-        checked.append(
-            f"{count(len(packages.versions), 'version')} from {environment or 'the log'}"
-        )
-    else:
-        unchecked.append(Unchecked("Versions", "the log gives none; --venv reads an environment's"))
-    answers = [replace(x, fix=_fix_text(x, rules, matcher, packages)) for x in findings]
-    if all(x.confidence == "low" for x in answers) and options.flag("link-check", True):
-        from resolve_env.diagnosis.missing_name import diagnose_link
-
-        public = {name for rule in rules for name in rule.packages}
-        derived, gaps = diagnose_link(log, options, target, packages, public)
-        answers[:0], unchecked = derived, unchecked + gaps
-    return Report(tuple(answers), tuple(checked), tuple(unchecked), knowledge_date())
 
 
-def _environment(options: Options, log: rank.Log) -> Environment | None:
-    """The one that is named, or the one in use if the log's frames lie in it."""
-    if options.paths("venv"):
-        return environment_of(options)
+def _environment_of(log: Log, settings: Settings) -> Environment | None:
+    """Return the environment that is named, or the one in use if the log's frames lie in it."""
+    if settings.venv:
+        return find_environment(settings.venv)
+    if not log.frames:
+        return None
     try:
-        found = environment_of(options) if log.frames else None
+        in_use = find_environment()
     except InputError:
         return None
     # A system's folders have the same names on other people's machines.
-    ours = found and found.kind != "system" and any(x.as_posix() in log.text for x in found.sites)
-    return found if ours else None
-
-
-def _fix_text(
-    finding: Finding, rules: tuple[Rule, ...], matcher: Matcher, packages: PackageSet
-) -> str:
-    """With no versions to go by, the probe's failing pins stand in for them."""
-    rule = next(rule for rule in rules if rule.id == finding.id)
-    matches = broken(matcher, [rule], packages)
-    if (
-        not matches
-        and rule.probe
-        and finding.confidence != "low"
-        and (proven_moves(rule) or any(x.absent for x in rule.when))
-    ):
-        packages = PackageSet(rule.probe.pins("fails"))
-        matches = broken(matcher, [rule], packages)
-    out = way_out(matcher, rules, matches[0], packages) if matches else None
-    return shlex.join(["python", "-m", "pip", "install", str(out)]) if out else ""
+    if in_use.kind != "system" and any(site.as_posix() in log.text for site in in_use.sites):
+        return in_use
+    return None

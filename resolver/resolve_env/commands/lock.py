@@ -1,131 +1,115 @@
-"""Writing a lock."""
+"""`lock`: from input files to a written lock. docs/architecture.md follows this path."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from resolve_env.config.load import Given
-from resolve_env.model.finding import FOUND_PREFIXES, Unchecked
-from resolve_env.model.lock import Pin, Reason
+from resolve_env.config.indexes import catalog_for
+from resolve_env.config.layers import Flags
+from resolve_env.config.link_check import link_check_for
+from resolve_env.config.load import load_config
+from resolve_env.link.check import LinkCheck
+from resolve_env.lockfile.location import find_lock, tracked_locks
 from resolve_env.model.results import LockResult
-from resolve_env.model.rule import Rule
-from resolve_env.planner.build_lock import adjustments_of, pins_of
-from resolve_env.planner.plan import plan_job
-from resolve_env.planner.rendering import render
-from resolve_env.planner.request import Job, new_job, recorded_job
-from resolve_env.planner.torch_backend import job_session
-from resolve_env.rules.findings import ignored_gaps
-from resolve_env.solver.opening import Progress, Session, no_progress
-from resolve_env.solver.problem import Problem, Solution
+from resolve_env.planner.build_lock import build_lock, carried_reasons
+from resolve_env.planner.evidence.imports import ImportEvidence
+from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan, judge_plan
+from resolve_env.planner.problem import problem_for
+from resolve_env.planner.request import Request, new_request, recorded_request
+from resolve_env.solver.problem import Problem
+from resolve_env.solver.proof import ConflictError
+from resolve_env.solver.refusal import refusal
 from resolve_env.system.files import replace_file
-from resolve_env.system.text import count
-
-_BUILD_RULES = {"torch-gpu-architecture", "torch-driver-too-old"}
+from resolve_env.system.progress import Progress, no_progress
 
 
-def lock(given: Given, progress: Progress = no_progress) -> LockResult:
-    return run_job(new_job(given), progress)
+@dataclass(frozen=True)
+class OpenRequest:
+    """A request whose indexes and source are open, and the problem that it poses."""
+
+    request: Request
+    problem: Problem
+    link_check: LinkCheck
 
 
-def refresh(given: Given, path: Path, progress: Progress = no_progress) -> LockResult:
-    """Write a lock again for the inputs, options and target that it records."""
-    return run_job(recorded_job(given, path), progress)
+def lock(flags: Flags, progress: Progress = no_progress) -> LockResult:
+    """Write the lock that the flags ask for. Raises NoSolutionError if none is possible."""
+    return _write_lock(new_request(flags), progress)
 
 
-def run_job(job: Job, progress: Progress) -> LockResult:
-    options = job.options
-    with job_session(job, progress) as session:
-        if options.flag("verify"):
-            from resolve_env.planner.evidence.runs import verified
+def refresh(flags: Flags, path: Path, progress: Progress = no_progress) -> LockResult:
+    """Write a lock again, for the inputs, the options and the target that it records."""
+    return _write_lock(recorded_request(flags, path), progress)
 
-            result = verified(job, partial(_draft, job, session), progress)
-        else:
-            result = _draft(job, session, ())
-    withheld = options.flag("dry-run") or options.flag("check") or result.failed
-    if not (job.output and result.changed) or withheld:
+
+def locks_to_refresh(flags: Flags) -> list[Path]:
+    """Return the locks that are named, or else all that git tracks, or else the project's."""
+    if named := flags.get("inputs"):
+        return [Path(text) for text in named]
+    return tracked_locks() or [find_lock(load_config("why", flags).settings.output_file)]
+
+
+def _write_lock(request: Request, progress: Progress) -> LockResult:
+    with open_request(request, progress) as opened, _evidence_for(opened, progress) as evidence:
+        plan = plan_lock(opened, evidence)
+        result = build_lock(opened.request, plan, judge_plan(plan, evidence))
+    only_looks = request.settings.dry_run or request.settings.check
+    if request.output is None or only_looks or result.failed or not result.changed:
         return result
-    replace_file(job.output, result.text.encode())
+    replace_file(request.output, result.text.encode())
     return replace(result, written=True)
 
 
-def _draft(job: Job, session: Session, learnt: Sequence[Rule]) -> LockResult:
-    existing, record = job.existing, job.record
-    reasons = existing.reasons if existing else {}
-    # While the inputs are the same, a kept pin keeps its reason; else it is worked out anew.
-    if not (existing and existing.record and existing.record.digest == record.digest):
-        reasons = {name: kept for name, kept in reasons.items() if _from_a_run(kept)}
-    explain = existing.reasons.keys() - reasons.keys() if existing else ()
-    plan = plan_job(job, session, explain, learnt)
-    pins = pins_of(job, session.directs, plan.resolution, plan.findings, reasons)
-    text = render(job, pins, session)
-    notices = (
-        *_notices(job, plan.resolution.problem, plan.resolution.solution),
-        *_hints(job, pins),
+@contextmanager
+def open_request(request: Request, progress: Progress) -> Iterator[OpenRequest]:
+    """Connect to a request's indexes and read its source, for as long as the block runs."""
+    if request.names_a_torch_build:
+        from resolve_env.planner.torch_backend import with_torch_build
+
+        request = with_torch_build(request, progress)
+    config = request.config
+    with (
+        catalog_for(config, request.machine, request.sources, progress) as catalog,
+        link_check_for(config, request.files) as link_check,
+    ):
+        rules = link_check.rules_for_source(config.rules_in_force())
+        yield OpenRequest(request, problem_for(request, catalog, rules), link_check)
+
+
+def plan_lock(opened: OpenRequest, evidence: list[Evidence]) -> Plan:
+    """Run the loop for a lock. Raises NoSolutionError if none is possible."""
+    request = opened.request
+    old_reasons = request.existing.reasons if request.existing else {}
+    goal = Goal(
+        opened.problem,
+        may_relax=request.settings.relax,
+        for_a_lock=True,
+        explain_again=old_reasons.keys() - carried_reasons(request).keys(),
     )
-    previous = existing.versions_for(session.catalog.environment) if existing else {}
-    return LockResult(
-        path=job.output,
-        text=text,
-        changed=existing is None or existing.text != text,
-        written=False,
-        target=job.machine.target,
-        pins={pin.name: str(pin.version) for pin in pins},
-        previous={name: str(version) for name, version in previous.items()},
-        adjustments=adjustments_of(pins, plan.resolution),
-        relaxed=plan.relaxed,
-        findings=plan.findings,
-        checked=plan.checked,
-        unchecked=(*plan.unchecked, *_unchecked(job, pins)),
-        notices=(*job.machine.notices, *job.inputs.notices, *notices, *session.notices),
-    )
+    try:
+        return find_plan(goal, evidence)
+    except ConflictError as error:
+        # With --relax, a change has been looked for already.
+        raise refusal(goal.problem, error.proof, suggest_change=not goal.may_relax) from None
 
 
-def _from_a_run(reasons: list[Reason]) -> bool:
-    """What an earlier run found and mended is not found again, so its reason stays."""
-    return any(x.rule.startswith(FOUND_PREFIXES) and x.effect == "held back" for x in reasons)
+def import_evidence(opened: OpenRequest) -> list[Evidence]:
+    """Return the link check as evidence, unless it is turned off."""
+    is_on = opened.request.settings.link_check
+    return [ImportEvidence(opened.link_check, opened.problem)] if is_on else []
 
 
-def _notices(job: Job, problem: Problem, solution: Solution) -> Iterator[str]:
-    catalog = problem.catalog
-    locked = job.existing.versions_for(catalog.environment) if job.existing else {}
-    as_installed, undated = [], []
-    for name, choice in solution.items():
-        project, file = catalog.releases(name), catalog.chosen_file(name, choice.position).file
-        if file and file.yanked:
-            yield f"{name} {choice.version} has been yanked by its authors"
-        offered = catalog.extras(name, choice.position)
-        yield from (
-            f"{name} {choice.version} has no extra {x!r}" for x in sorted(choice.extras - offered)
-        )
-        is_old = project.finals >> choice.position + 1
-        if is_old and name not in locked and problem.preferred.get(name) == choice.version:
-            as_installed.append(name)
-        if job.options.text("exclude-newer") and not (
-            project.day(choice.position) or catalog.index.is_offered(name)
-        ):
-            undated.append(name)
-    if as_installed:
-        yield f"{count(len(as_installed), 'pin')} kept as installed; -U takes the newest"
-    if undated:
-        yield f"--exclude-newer does not apply to {count(len(undated), 'undated release')}"
-    if not solution:
-        yield "the input asks for nothing on this target"
+@contextmanager
+def _evidence_for(opened: OpenRequest, progress: Progress) -> Iterator[list[Evidence]]:
+    """Give the kinds of evidence that the options ask for, cheapest first."""
+    evidence = import_evidence(opened)
+    with ExitStack() as stack:
+        if opened.request.settings.verify:
+            from tempfile import TemporaryDirectory
 
+            from resolve_env.planner.evidence.runs import RunEvidence
 
-def _hints(job: Job, pins: tuple[Pin, ...]) -> Iterator[str]:
-    rules = {reason.rule for pin in pins if pin.name == "torch" for reason in pin.reasons}
-    if rules & _BUILD_RULES and not job.options.text("torch-backend"):
-        yield "another build of torch may allow a newer release: try --torch-backend auto"
-    unhashed = [pin.name for pin in pins if pin.url_source and pin.url_source.kind != "archive"]
-    if unhashed and job.options.flag("generate-hashes"):
-        yield f"{', '.join(unhashed)} cannot have a hash, and pip wants one for all or for none"
-
-
-def _unchecked(job: Job, pins: tuple[Pin, ...]) -> Iterator[Unchecked]:
-    yield from ignored_gaps(job.options.ignored())
-    by_remark: dict[str, list[str]] = {}
-    for pin in pins:
-        by_remark.setdefault(pin.remark, []).append(pin.name)
-    yield from (Unchecked(", ".join(names), x) for x, names in by_remark.items() if x)
-    yield Unchecked("Whether the lock runs", "nothing was installed or imported")
+            scratch = stack.enter_context(TemporaryDirectory(prefix="resolve-env-"))
+            evidence.append(RunEvidence(opened.request, Path(scratch), progress))
+        yield evidence

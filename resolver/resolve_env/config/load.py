@@ -1,17 +1,18 @@
-"""Options from every place that gives them: settings, a lock's record, variables and flags."""
+"""Merging the options of every place into the settings of one command."""
 
-import os
-import re
 from collections.abc import Mapping
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from resolve_env.config.pip_tools import pip_tools_settings
-from resolve_env.config.settings_file import Settings, find_settings, from_variables
-from resolve_env.machine.targets import TARGET_KEYS, named_target, overlay, read_target
+from msgspec import structs
+
+from resolve_env.config.layers import Flags, Layer, flag_layer, record_layer, variable_layer
+from resolve_env.config.schema import LOCKING, OPTIONS, Reasons, Settings, options_of
+from resolve_env.config.settings_file import find_settings
+from resolve_env.knowledge import Knowledge, built_in_knowledge
+from resolve_env.machine.targets import read_target
 from resolve_env.model.demand import Origin
 from resolve_env.model.lock import Record
 from resolve_env.model.rule import Rule
@@ -21,163 +22,121 @@ from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 from resolve_env.system.table import Table
 
-_USUAL_SECONDS = 300
-Given = Mapping[str, Any]
-"""Flags by their long names, with values as TOML would give them."""
-
 
 @dataclass(frozen=True)
-class _Layer:
-    table: Table
-    folder: Path
-    """What its paths are relative to."""
+class Config:
+    """What one command was told and what it knows. It is made once, and passed down."""
 
+    settings: Settings
+    knowledge: Knowledge
+    layers: tuple[Layer, ...]
+    """Where the settings came from, weakest first."""
+    saved_targets: Table
+    recorded_target: Target
+    """That of the lock whose record was read; otherwise nothing is known of it."""
+    notices: tuple[str, ...] = ()
 
-class _Flags(Table):
-    def error(self, key: str, problem: str, hint: str = "") -> InputError:
-        return InputError(f"--{key}: {problem}", hint)
+    def with_settings(self, **changes: Any) -> "Config":
+        """Return it with other values. A lock still records the options as they were given."""
+        return replace(self, settings=structs.replace(self.settings, **changes))
 
+    def also_ignoring(self, reasons: Reasons) -> "Config":
+        """Return it with more rules ignored. A reason from the settings outranks one of these."""
+        if not reasons:
+            return self
+        return self.with_settings(ignore=_joined_reasons(reasons, self.settings.ignore))
 
-class Options:
-    def __init__(
-        self,
-        given: Given,
-        near: Path = Path(),
-        recorded: tuple[Path, Record] | None = None,
-        *,
-        like_pip_compile: bool = False,
-    ) -> None:
-        """`near` is where to look for settings; `recorded` is a lock whose options are reused."""
-        self.settings: Settings = find_settings(near)
-        self._explicit = [_Layer(from_variables(), Path()), _Layer(_Flags(given, ""), Path())]
-        self._recorded: _Layer | None = None
-        self.ignored_inline: dict[str, str] = {}
-        """From comments in the inputs, once those have been read."""
-        self.recorded_target = Target()
-        if recorded:
-            path, record = recorded
-            self.recorded_target = read_target(Table(record.target, shown(path), "target."))
-            self._recorded = _Layer(Table(record.options, shown(path), "options."), path.parent)
-            self._explicit.insert(0, self._recorded)
-        self._layers = [_Layer(self.settings.table, self.settings.folder), *self._explicit]
-        self.notices: list[str] = []
-        if like_pip_compile:
-            table, folder, self.notices = pip_tools_settings(near)
-            self._layers.insert(0, _Layer(table, folder))
-
-    def table(self, key: str) -> Table:
-        """The table whose value for this key counts."""
-        return self._layer(key).table
-
-    def is_explicit(self, key: str) -> bool:
-        return any(key in layer.table for layer in self._explicit)
-
-    def is_set(self, key: str) -> bool:
-        """Whether a settings file gives it."""
-        return any(key in layer.table for layer in self._layers if layer not in self._explicit)
-
-    def settle(self, key: str, value: str) -> None:
-        """Use this value, while a lock still records the option as it was given."""
-        self._layers.append(_Layer(Table({key: value}, key), Path()))
-
-    def as_given(self, key: str) -> Any:
-        return next(x.table.data[key] for x in reversed(self._explicit) if key in x.table)
-
-    def text(self, key: str) -> str:
-        return self.table(key).text(key)
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        return self.table(key).texts(key)
-
-    def words(self, key: str) -> tuple[str, ...]:
-        return _words(self.table(key), key)
-
-    def flag(self, key: str, default: bool = False) -> bool:
-        return bool(self.table(key).value(key, bool)) if key in self.table(key) else default
-
-    def seconds(self) -> float:
-        """The time limit of one probe."""
-        return self.table("timeout").parsed("timeout", _seconds) or _USUAL_SECONDS
-
-    def paths(self, key: str) -> list[Path]:
-        return _paths(self._layer(key), key)
-
-    def described_target(self, *, settings: bool = True, as_locked: bool = False) -> Target:
-        """What is said of the target. With `as_locked`, a lock's target replaces the project's."""
-        target = Target()
-        for layer in self._layers if settings else self._explicit:
-            if layer is self._recorded and as_locked:
-                target = overlay(target, self.recorded_target)
-                continue
-            if name := layer.table.text("target"):
-                target = overlay(target, named_target(name, self.settings.saved_targets))
-            target = overlay(target, read_target(layer.table))
-        return target
-
-    def for_target(self, target: Target) -> "Options":
-        """The same options, with the target settled."""
-        settled = copy(self)
-        layer = _Layer(Table(target.as_settings(), "the target"), Path())
-        settled._layers = [*self._layers, layer]
-        return settled
-
-    def knowledge(self) -> RuleSet:
-        return self._knowledge
+    def layers_with(self, key: str) -> list[Layer]:
+        """Return the places that set an option, weakest first."""
+        return [layer for layer in self.layers if key in layer.table]
 
     @cached_property
-    def _knowledge(self) -> RuleSet:
-        folders = [path for layer in self._layers for path in _paths(layer, "rules")]
-        return RuleSet.load(folders, builtin=not self.flag("no-builtin-rules"))
+    def rule_set(self) -> RuleSet:
+        """The built-in rules and the project's own."""
+        built_in = () if self.settings.no_builtin_rules else (self.knowledge.rules_folder,)
+        return RuleSet.load((*built_in, *self.settings.rules))
 
-    def uses(self) -> tuple[str, ...]:
-        return tuple(use.lower() for use in self.words("uses"))
+    def rules_in_force(self) -> tuple[Rule, ...]:
+        """Return the rules that are not ignored, at their severities for the declared uses."""
+        settings = self.settings
+        for rule_id in settings.ignore:
+            self._check_ignorable(rule_id)
+        if settings.uses:
+            self.rule_set.check_uses(settings.uses, self.knowledge)
+        return self.rule_set.in_force(settings.uses, settings.ignore)
 
-    def ignored(self) -> dict[str, str]:
-        """Rule ids, each with its reason if one is given."""
-        found = dict(self.ignored_inline)
-        for table in (layer.table for layer in self._layers):
-            if isinstance(table.data.get("ignore"), dict):
-                reasons = table.table("ignore")
-                found |= {rule: reasons.text(rule) for rule in reasons}
-            else:
-                found = dict.fromkeys(_words(table, "ignore"), "") | found
-        return found
-
-    def check_ids(self, ignores: Mapping[Origin, Mapping[str, str]]) -> None:
-        for origin, ids in ignores.items() if not self.flag("no-builtin-rules") else ():
+    def check_ignore_comments(self, ignores: Mapping[Origin, Reasons]) -> None:
+        """Refuse a comment that ignores a rule which does not exist, naming its line."""
+        for origin, reasons in ignores.items():
             try:
-                for rule_id in ids:
-                    self.knowledge().check_id(rule_id)
+                for rule_id in reasons:
+                    self._check_ignorable(rule_id)
             except InputError as error:
                 raise InputError(f"{origin}: {error.message}", error.hint) from error
 
-    def target_flags(self) -> list[str]:
-        """The flags of this run that another command needs to reach the same verdict."""
-        table = self._explicit[-1].table
-        keys = ("target", *TARGET_KEYS, "uses", "rules")
-        return [f"--{key}={text}" for key in keys for text in table.texts(key)]
-
-    def rules_in_force(self) -> tuple[Rule, ...]:
-        knowledge, ignored = self.knowledge(), self.ignored()
-        if not self.flag("no-builtin-rules"):
-            for rule_id in ignored:
-                knowledge.check_id(rule_id)
-        return knowledge.in_force(self.uses(), ignored)
-
-    def _layer(self, key: str) -> _Layer:
-        return next((x for x in reversed(self._layers) if key in x.table), self._layers[-1])
+    def _check_ignorable(self, rule_id: str) -> None:
+        # With the built-in rules left out, an id that is not found may still be one of theirs.
+        if not self.settings.no_builtin_rules:
+            self.rule_set.check_ignorable(rule_id)
 
 
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
-        raise ValueError(f"{text!r} is not a number of seconds")
-    return float(text)
+def load_config(
+    command: str, flags: Flags, near: Path = Path(), record: tuple[Path, Record] | None = None
+) -> Config:
+    """Return a command's configuration.
+
+    Settings files are looked for from the folder `near`. `record` is a lock and its record, whose
+    options then outrank the project's settings.
+    """
+    knowledge = built_in_knowledge()
+    project = find_settings(near)
+    layers = [project]
+    recorded_target = Target()
+    notices: list[str] = []
+    if command in LOCKING:
+        from resolve_env.config.pip_tools import pip_tools_layer
+
+        pip_tools, notices = pip_tools_layer(near)
+        layers.insert(0, pip_tools)
+    if record:
+        path, recorded = record
+        recorded_target = read_target(Table(recorded.target, shown(path), "target."), knowledge)
+        layers.append(record_layer(path, recorded))
+    layers += [variable_layer(), flag_layer(flags)]
+    settings = _merged(command, layers)
+    saved_targets = project.table.table("targets")
+    return Config(
+        settings, knowledge, tuple(layers), saved_targets, recorded_target, tuple(notices)
+    )
 
 
-def _words(table: Table, key: str) -> tuple[str, ...]:
-    return tuple(word for text in table.texts(key) for word in re.findall(r"[^\s,]+", text))
+def _merged(command: str, layers: list[Layer]) -> Settings:
+    values: dict[str, Any] = {}
+    for declared in options_of(command):
+        if command in declared.option.default_in:
+            values[declared.name] = declared.option.default_in[command]
+    for declared in OPTIONS.values():
+        giving = [layer for layer in layers if declared.key in layer.table]
+        if not giving:
+            continue
+        try:
+            if not declared.option.accumulates:
+                values[declared.name] = giving[-1].read(declared)
+            elif declared.kind == Reasons:
+                values[declared.name] = _joined_reasons(*(layer.read(declared) for layer in giving))
+            else:
+                values[declared.name] = sum((layer.read(declared) for layer in giving), ())
+        except InputError:
+            # A slip in a setting of `lock` must not stop the hook, which has no use for it.
+            if command in declared.option.commands:
+                raise
+    return Settings(**values)
 
 
-def _paths(layer: _Layer, key: str) -> list[Path]:
-    joined = (layer.folder / os.path.expanduser(text) for text in layer.table.texts(key))
-    return [Path(shown(Path(os.path.normpath(path)))) for path in joined]
+def _joined_reasons(*each: Reasons) -> Reasons:
+    """Join lists of ignored ids. The last reason that is given for an id wins."""
+    joined: Reasons = {}
+    for reasons in each:
+        has_reasons = any(reasons.values())
+        joined = joined | reasons if has_reasons else reasons | joined
+    return joined

@@ -1,50 +1,39 @@
-"""The target of a command: what is described, and the rest from this machine."""
+"""The target as the options describe it. Each place may give some parts, and leave others open."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 
-from resolve_env.config.load import Given, Options
-from resolve_env.config.settings_file import save_target
-from resolve_env.machine.gpus import detect_gpus
-from resolve_env.machine.interpreter import Environment, find_environment
-from resolve_env.machine.targets import overlay
+from resolve_env.config.layers import Layer
+from resolve_env.config.load import Config
+from resolve_env.machine.targets import named_target, read_target
 from resolve_env.model.target import Target
-from resolve_env.system.files import shown
 
 
-@dataclass(frozen=True)
-class Machine:
-    target: Target
-    environment: Environment | None
-    """None where the target was described in full."""
-    notices: tuple[str, ...] = ()
+def described_target(config: Config) -> Target:
+    """Return what all the places together say of the target."""
+    return _overlaid(Target(), config.layers, config)
 
 
-def environment_of(options: Options) -> Environment:
-    return find_environment(next(iter(options.paths("venv")), None))
+def explicit_target(config: Config) -> Target:
+    """Return what flags and variables say of the target, leaving out the project's settings."""
+    return _overlaid(Target(), [layer for layer in config.layers if layer.is_explicit], config)
 
 
-def find_machine(described: Target, environment: Environment | None) -> Machine:
-    """Fill in what `described` leaves open. GPUs are read only if this can be the machine."""
-    found = Target(why_no_gpus="no GPU is given for this target")
-    notices: tuple[str, ...] = ()
-    if environment:
-        here = environment.platform
-        found = replace(
-            found, python=environment.python, platform=here, free_threaded=environment.free_threaded
-        )
-        if described.gpus is None and described.platform in (None, here):
-            gpus = detect_gpus()
-            found = replace(found, gpus=gpus.gpus, driver=gpus.driver, why_no_gpus=gpus.remark)
-            notices = (gpus.remark,) if gpus.remark else ()
-    return Machine(overlay(found, described), environment, notices)
+def locked_target(config: Config) -> Target:
+    """Return the target for judging a lock: its recorded one outranks the project's settings."""
+    target = Target()
+    for layer in config.layers:
+        if layer.kind == "record":
+            target = target.overlaid_with(config.recorded_target)
+        else:
+            target = _overlaid(target, [layer], config)
+    return target
 
 
-def detect(given: Given) -> Machine:
-    """This machine, with only flags laid over it: saved targets are what it is compared with."""
-    options = Options(given)
-    described = options.described_target(settings=False)
-    return find_machine(described, environment_of(options))
-
-
-def save(machine: Machine, name: str) -> str:
-    return shown(save_target(name, machine.target.as_settings()))
+def _overlaid(target: Target, layers: Iterable[Layer], config: Config) -> Target:
+    """Lay each place over the target: first the target that it names, then the parts it gives."""
+    for layer in layers:
+        if name := layer.table.text("target"):
+            saved = {key: config.saved_targets.table(key) for key in config.saved_targets}
+            target = target.overlaid_with(named_target(name, saved, config.knowledge))
+        target = target.overlaid_with(read_target(layer.table, config.knowledge))
+    return target

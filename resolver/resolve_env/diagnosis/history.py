@@ -1,4 +1,4 @@
-"""The releases of an index as trees, and which of them have or need a name."""
+"""Searching a package's releases for those that have a missing name, or that do without it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,115 +15,135 @@ from resolve_env.link.miss import Miss
 from resolve_env.link.world import World
 from resolve_env.model.bounds import Bounds
 from resolve_env.solver.catalog import Catalog
-from resolve_env.solver.release_set import newest_first
+from resolve_env.solver.release import final_releases, find_release
 
 
 @dataclass(frozen=True)
 class AffectedRange:
-    """The releases between two that are known to be unaffected. None is an open end."""
+    """The releases that lie between two that are known to be sound. None is an open end."""
 
     below: Version | None
     above: Version | None
 
     @property
     def bounds(self) -> Bounds:
-        ends = ((">", self.below), ("<", self.above))
-        return Bounds.parse(",".join(f"{sign}{x.public}" for sign, x in ends if x) or "*")
+        ends = [f">{self.below.public}"] if self.below else []
+        if self.above:
+            ends.append(f"<{self.above.public}")
+        return Bounds.parse(",".join(ends) or "*")
 
 
-class Releases:
-    def __init__(self, catalog: Catalog, linker: Linker, at_hand: Iterable[Tree] = ()) -> None:
+class ReleaseHistory:
+    """The code of an index's releases, and where in a package's history a broken link lies."""
+
+    def __init__(self, catalog: Catalog, linker: Linker, installed: Iterable[Tree] = ()) -> None:
+        """A release among the `installed` trees is read from there, and not from the index."""
         self._catalog = catalog
         self._linker = linker
-        self._at_hand = {(tree.name, tree.version): tree for tree in at_hand}
-        self.tree = cache(self._tree)
+        self._installed = {(tree.name, tree.version): tree for tree in installed}
+        self._tree = cache(self._read_tree)
 
     def trees(self, versions: Mapping[str, Version]) -> list[Tree]:
-        return [x for name in sorted(versions) if (x := self.tree(name, versions[name]))]
+        """Return the files of these releases, leaving out any that cannot be had."""
+        return [tree for name in sorted(versions) if (tree := self._tree(name, versions[name]))]
+
+    def usable(self, name: str) -> list[Version]:
+        """Return the releases that could be a way out, newest first.
+
+        If the newest wheel is compiled, a release with only an sdist is too likely not to build.
+        """
+        files = {release.version: release.file for release in final_releases(self._catalog, name)}
+        usable = {version: file for version, file in files.items() if file and not file.yanked}
+        with_wheels = [version for version, file in usable.items() if file.is_wheel]
+        is_compiled = with_wheels and not usable[with_wheels[0]].filename.endswith("-any.whl")
+        return with_wheels if is_compiled else list(usable)
+
+    def day(self, name: str, version: Version) -> date | None:
+        """Return the day on which a release came out, if the index says."""
+        release = find_release(self._catalog, name, version)
+        return release.day if release else None
+
+    def newest_on(self, day: date | None, name: str, newest_first: list[Version]) -> Version | None:
+        """Return the first of these releases that was out on a day."""
+        for version in newest_first:
+            released = self.day(name, version)
+            if day and released and released <= day:
+                return version
+        return None
 
     def lacking(self, miss: Miss, world: World, day: date | None) -> AffectedRange | None:
-        """Around the provider's release in this world. None if no release is sure to have it.
+        """Return the provider's releases that lack the name, or None if none is sure to have it.
 
-        The release that was current on `day`, when the importer came out, is tried first.
+        `day` is when the importer came out. The release of that time most likely has the name.
         """
-        older, newer = self._around(miss.provider, world)
+        older, newer = self._neighbours(miss.provider, world)
 
-        def has(version: Version) -> bool | None:
-            return self._linker.provides(self._with(world, miss.provider, version), miss)
+        def has_it(version: Version) -> bool | None:
+            return self._linker.provides(self._swapped(world, miss.provider, version), miss)
 
-        likely = self.current(miss.provider, older, day)
-        above = nearest_if_last(newer, has)
-        if above and not (likely and has(likely)):
+        likely = self.newest_on(day, miss.provider, older)
+        above = nearest_if_last(newer, has_it)
+        if above and not (likely and has_it(likely)):
             return AffectedRange(None, above)
-        below = nearest(older, has, likely)
-        above = above or (None if below else nearest(newer, has))
+        below = nearest(older, has_it, likely)
+        if not (above or below):
+            # The name may have come in a later release, and gone again.
+            above = nearest(newer, has_it)
         return AffectedRange(below, above) if below or above else None
 
     def needing(self, miss: Miss, world: World, *, down: bool, up: bool) -> AffectedRange:
-        """Around the importer's release. A side that is not searched counts as affected."""
-        older, newer = self._around(miss.importer, world)
+        """Return the importer's releases that need the name. A side not searched counts as such."""
+        older, newer = self._neighbours(miss.importer, world)
 
-        def is_free(version: Version) -> bool:
-            return not self._linker.makes(self._with(world, miss.importer, version), miss)
+        def does_without(version: Version) -> bool:
+            return not self._linker.makes(self._swapped(world, miss.importer, version), miss)
 
-        return AffectedRange(
-            nearest(older, is_free) if down else None, nearest(newer, is_free) if up else None
-        )
+        below = nearest(older, does_without) if down else None
+        above = nearest(newer, does_without) if up else None
+        return AffectedRange(below, above)
 
-    def way_out(self, name: str, stretch: AffectedRange) -> str:
-        """For example "<0.26 or >=1.2"."""
-        ways = [f"<{self._after(name, stretch.below)}"] if stretch.below else []
-        return " or ".join(ways + ([f">={_short(stretch.above)}"] if stretch.above else []))
+    def describe_outside(self, name: str, affected: AffectedRange) -> str:
+        """Return the sound releases in words, such as "<0.26 or >=1.2"."""
+        ways = [f"<{self._first_after(name, affected.below)}"] if affected.below else []
+        if affected.above:
+            ways.append(f">={_short(affected.above)}")
+        return " or ".join(ways)
 
-    def exactly(self, name: str, stretch: AffectedRange) -> Bounds:
-        """As a person would write it: from the first release that is affected."""
-        ends = [f">={self._after(name, stretch.below)}"] if stretch.below else []
-        ends += [f"<{_short(stretch.above)}"] if stretch.above else []
+    def bounds_as_written(self, name: str, affected: AffectedRange) -> Bounds:
+        """Return a range as a person would write it, starting at the first affected release."""
+        ends = [f">={self._first_after(name, affected.below)}"] if affected.below else []
+        if affected.above:
+            ends.append(f"<{_short(affected.above)}")
         return Bounds.parse(",".join(ends) or "*")
 
-    def _after(self, name: str, version: Version) -> str:
-        project = self._catalog.releases(name)
-        later = (x for x in project.versions if x > version and not x.is_prerelease)
-        return _short(next(later, project.versions[-1]))
+    def _first_after(self, name: str, version: Version) -> str:
+        versions = self._catalog.releases(name).versions
+        later = (other for other in versions if other > version and not other.is_prerelease)
+        return _short(next(later, versions[-1]))
 
-    def usable(self, name: str) -> list[Version]:
-        """Newest first. A release that would have to be compiled is a poor way out."""
-        project = self._catalog.releases(name)
-        files = {
-            at: self._catalog.chosen_file(name, at).file for at in newest_first(project.finals)
-        }
-        kept = {at: file for at, file in files.items() if file and not file.yanked}
-        wheels = [at for at, file in kept.items() if file.is_wheel]
-        compiled = any(not kept[at].filename.endswith("-any.whl") for at in wheels[:1])
-        return [project.versions[at] for at in (wheels if compiled else kept)]
+    def _neighbours(self, name: str, world: World) -> tuple[list[Version], list[Version]]:
+        """Return the releases older and newer than the world's, each list nearest first."""
+        current = Version(world.by_name[name].version)
+        usable = self.usable(name)
+        older = [version for version in usable if version < current]
+        newer = [version for version in reversed(usable) if version > current]
+        return older, newer
 
-    def day(self, name: str, version: Version) -> date | None:
-        project = self._catalog.releases(name)
-        return None if (at := project.position(version)) is None else project.day(at)
-
-    def _around(self, name: str, world: World) -> tuple[list[Version], list[Version]]:
-        """Both lists lead away from the release in the world."""
-        now, usable = Version(world.by_name[name].version), self.usable(name)
-        return [x for x in usable if x < now], [x for x in reversed(usable) if x > now]
-
-    def current(self, name: str, releases: list[Version], day: date | None) -> Version | None:
-        return next((x for x in releases if day and (self.day(name, x) or date.max) <= day), None)
-
-    def _with(self, world: World, name: str, version: Version) -> World:
-        tree = self.tree(name, version)
-        assert tree
+    def _swapped(self, world: World, name: str, version: Version) -> World:
+        tree = self._tree(name, version)
+        assert tree, "a usable release has a file"
         return world.with_tree(tree)
 
-    def _tree(self, name: str, version: Version) -> Tree | None:
-        if tree := self._at_hand.get((name, str(version))):
+    def _read_tree(self, name: str, version: Version) -> Tree | None:
+        if tree := self._installed.get((name, str(version))):
             return tree
-        project = self._catalog.releases(name)
-        if (at := project.position(version)) is None:
+        release = find_release(self._catalog, name, version)
+        file = release.file_to_read if release else None
+        if file is None:
             return None
-        file = self._catalog.file_to_read(name, at)
-        index, workers = self._catalog.index, self._linker.workers
-        return published_tree(name, str(version), file, index, workers) if file else None
+        return published_tree(name, str(version), file, self._catalog.index, self._linker.workers)
 
 
 def _short(version: Version) -> str:
+    """Return 0.26 for 0.26.0."""
     return version.public.removesuffix(".0") if len(version.release) > 2 else version.public

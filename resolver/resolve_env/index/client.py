@@ -14,9 +14,17 @@ from msgspec import msgpack, structs
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import CONNECTIONS, Connection, Transport, local_path
+from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import UNREADABLE, Metadata, wheel_metadata
-from resolve_env.model.demand import Sources
-from resolve_env.model.torch_build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
+from resolve_env.model.lock import UrlSource
+from resolve_env.model.sources import Sources
+from resolve_env.model.torch_build import (
+    ARCHITECTURES_FILE,
+    VERSION_FILE,
+    TorchBuild,
+    read_build,
+    variant_of_label,
+)
 from resolve_env.model.url import Url
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
@@ -24,14 +32,7 @@ from resolve_env.system.threads import Background, Once
 
 T = TypeVar("T")
 LISTING_SECONDS = 600
-BUILT_WITH_TORCH = ("torch", "torchvision", "torchaudio")
 OFFERED = "offered:"
-# PyTorch's index holds stale copies of other projects, so only these are taken from it.
-TORCH_FAMILY = frozenset(
-    {"torch", "torchvision", "torchaudio", "torchtext", "torchcodec", "torchao", "xformers"}
-    | {"pytorch-triton", "pytorch-triton-rocm", "pytorch-triton-xpu", "triton-rocm", "triton-xpu"}
-    | {"fbgemm-gpu", "torchrec"}
-)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Index:
         sources: Sources,
         default: Url,
         connection: Connection,
+        knowledge: Knowledge,
         *,
         refresh: bool = False,
         on_fetch: Callable[[str], None] = lambda what: None,
@@ -59,8 +61,13 @@ class Index:
         if sources.torch_index:
             self._variants[sources.torch_index] = sources.torch_variant
         self._indexes = [] if sources.no_index else [*dict.fromkeys((*self._variants, *named))]
+        self.default_url = default
+        self.build = build
+        """Runs a project's build code for its metadata, if the user allows that."""
+        self.url_sources: dict[str, UrlSource] = {}
+        """Where each offered package came from."""
+        self._knowledge = knowledge
         self._variant = sources.torch_variant
-        self._build = build
         self._offers: dict[str, tuple[File, Metadata, dict[str, bytes]]] = {}
         self._links = sources.find_links
         self.transport = Transport(connection, (*self._indexes, *self._links))
@@ -88,13 +95,19 @@ class Index:
         return file.sha256 or self._kept(Cache("hashes"), file, str, self._hash)
 
     def offer(
-        self, name: str, metadata: Metadata, files: dict[str, bytes], archive: File | None
+        self,
+        name: str,
+        source: UrlSource,
+        metadata: Metadata,
+        files: dict[str, bytes],
+        archive: File | None,
     ) -> None:
         """Make this the only release of its name. `files` are its source, unless it is a wheel."""
         if archive is None or not archive.is_wheel:
             digest = hashlib.sha256(msgpack.encode(files)).hexdigest()
             archive = File(f"{name}-{metadata.version}.tar.gz", OFFERED + name, digest)
         self._offers[name] = archive, metadata, files
+        self.url_sources[name] = source
 
     def serves(self, index: Url, name: str) -> bool:
         return bool(self._listing_at(index, name).versions)
@@ -140,15 +153,19 @@ class Index:
         """A name belongs to the first index that has it, as a guard against look-alikes."""
         if name in self._offers:
             return make_listing(name, [self._offers[name][0]])
-        serving = [x for x in self._indexes if name in TORCH_FAMILY or x not in self._variants]
-        if name in BUILT_WITH_TORCH and self._variants:
+        serving = [
+            x
+            for x in self._indexes
+            if name in self._knowledge.torch_family or x not in self._variants
+        ]
+        if name in self._knowledge.built_with_torch and self._variants:
             # The default build of one of these does not load beside another build of the others.
             serving = [url for url in serving if url in self._variants]
         listings = (self._listing_at(url, name) for url in serving)
         listing = next((found for found in listings if found.versions), Listing())
         linked = [file for url in self._links for file in self._linked(url)]
         variants = {self._variant} if self._variant else set(self._variants.values())
-        if name in BUILT_WITH_TORCH and variants:
+        if name in self._knowledge.built_with_torch and variants:
             files = (*linked, *listing.all_files())
             return make_listing(name, (file for file in files if _is_build(file, variants)))
         return make_listing(name, (*linked, *listing.all_files())) if linked else listing
@@ -195,16 +212,16 @@ class Index:
         if file.url.startswith(OFFERED):
             return self.offered(file.url.removeprefix(OFFERED))
         found = self._kept(self._metadata, file, Metadata, self._read_metadata)
-        if self._build and not file.is_wheel and found.remark == UNREADABLE:
+        if self.build and not file.is_wheel and found.remark == UNREADABLE:
             return self._kept(Cache("built-metadata"), file, Metadata, self._build_metadata)
         return found
 
     def _build_metadata(self, file: File) -> Metadata:
         from resolve_env.index.sdist import unpacked
 
-        assert self._build
+        assert self.build
         with unpacked(self.download(file), file.filename) as folder:
-            return self._build(folder)
+            return self.build(folder)
 
     def _kept(self, cache: Cache, file: File, shape: type[T], read: Callable[[File], T]) -> T:
         # A local file with no listed hash may be replaced at any time.
@@ -252,7 +269,7 @@ class Index:
 def _is_build(file: File, variants: set[str]) -> bool:
     """Old wheels with no label show under every build. Those for macOS and Arm never have one."""
     if label := re.search(r"\+([\w.]+)", file.filename):
-        return label[1].removesuffix(".with.pypi.cudnn") in variants
+        return variant_of_label(label[1]) in variants
     return not re.search("linux[^-]*x86_64|win_amd64", file.filename)
 
 

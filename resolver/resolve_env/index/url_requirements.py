@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -25,7 +25,6 @@ from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import read_bytes, shown
 
-Build = Callable[[Path], Metadata]
 _GIT = re.compile(r"git\+(\w+://[^/]*(?:/[^@]*)?)(?:@(.+))?")
 _CONDA_BUILD = re.compile(
     r"/(croot|conda-bld|feedstock_root|ci(_\w+)?|b/abs_\w+|build/\w+)/.*work\b"
@@ -48,15 +47,13 @@ class UrlRequirements:
         self,
         index: Index,
         environment: dict[str, str],
-        build: Build | None,
-        locked: Callable[[str, str], str],
+        kept_commits: Mapping[tuple[str, str], str],
     ) -> None:
-        """`locked` gives the commit to keep for a repository and a ref, if there is one."""
-        self.found: dict[str, UrlSource] = {}
-        self._locked = locked
+        """`kept_commits` has the commit to stay at, by repository and branch or tag."""
+        self._kept_commits = kept_commits
         self._index = index
         self._environment = environment
-        self._build = build
+        self._build = index.build
         self._names: dict[Url, str] = {}
 
     def resolve(self, demand: Demand) -> Demand:
@@ -72,7 +69,7 @@ class UrlRequirements:
         name = self._names[demand.url]
         for extra in ("", *demand.extras):
             for needed in requirements_of(self._index.offered(name), self._environment, extra):
-                if needed.url not in self._names and needed.name not in self.found:
+                if needed.url not in self._names and needed.name not in self._index.url_sources:
                     self.resolve(needed)
         return replace(demand, name=name, url=None, specifier=SpecifierSet())
 
@@ -102,10 +99,10 @@ class UrlRequirements:
             source = self._archive(file, direct)
             direct = replace(direct, sha256=source.identity or file.sha256)
         name, metadata = self._checked(demand, source.metadata)
-        if name in self.found and self.found[name] != direct:
+        if name in self._index.url_sources and self._index.url_sources[name] != direct:
             raise InputError(f"{name} is asked for from two places", "keep one of them")
-        self._names[url], self.found[name] = name, direct
-        self._index.offer(name, metadata, source.files, file)
+        self._names[url] = name
+        self._index.offer(name, direct, metadata, source.files, file)
 
     def _checked(self, demand: Demand, metadata: Metadata) -> tuple[str, Metadata]:
         name = canonicalize_name(metadata.name or demand.name)
@@ -122,7 +119,7 @@ class UrlRequirements:
 
     def _repository(self, repository: Url, direct: UrlSource) -> _Source:
         cache, offline = Cache("commits"), self._index.transport.offline
-        ref = self._locked(direct.url, direct.ref) or expand_variables(direct.ref)
+        ref = self._kept_commits.get((direct.url, direct.ref)) or expand_variables(direct.ref)
 
         def key(name: str) -> str:
             return f"{repository.address} {name} {direct.subdirectory} {bool(self._build)}"
@@ -170,10 +167,25 @@ class UrlRequirements:
         )
 
 
-def locked_commits(demands: list[Demand]) -> Mapping[str, tuple[str, str]]:
-    """For each repository in a lock, the package and its commit."""
-    found = ((x.name, _GIT.fullmatch(x.url.typed.partition("#")[0])) for x in demands if x.url)
-    return {git[1]: (name, git[2]) for name, git in found if git and COMMIT.fullmatch(git[2] or "")}
+def locked_commits(
+    pins: Iterable[Demand], refs: Iterable[str] | None
+) -> dict[tuple[str, str], str]:
+    """Return the commits that a lock pins, by repository and branch or tag.
+
+    `refs` are those of our own lock's record, each as `repository@ref`. Another tool's lock does
+    not say where a commit came from, so there it stands only for the default branch.
+    """
+    commits = {}
+    for pin in pins:
+        git = _GIT.fullmatch(pin.url.typed.partition("#")[0]) if pin.url else None
+        if not git or not COMMIT.fullmatch(git[2] or ""):
+            continue
+        repository, commit = git.groups()
+        prefix = f"{repository}@"
+        for entry in [prefix] if refs is None else refs:
+            if entry.startswith(prefix):
+                commits[repository, entry.removeprefix(prefix)] = commit
+    return commits
 
 
 def _needs_build(metadata: Metadata) -> bool:

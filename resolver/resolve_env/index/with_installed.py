@@ -1,23 +1,27 @@
 """An index that also offers what is already installed, which it may not have itself."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File, Listing, make_listing
+from resolve_env.machine.installed import Distribution
 from resolve_env.metadata.core import Metadata
 
 _INSTALLED = "installed:"
 
 
 class IndexWithInstalled(Index):
-    def __init__(
-        self, installed: Mapping[str, Metadata], local: frozenset[str], *args: Any, **more: Any
-    ) -> None:
-        """The index is not asked about the names in `local`: its packages would be strangers."""
+    def __init__(self, installed: Mapping[str, Distribution], *args: Any, **more: Any) -> None:
+        """The other arguments are those of Index."""
         super().__init__(*args, **more)
-        self._installed = installed
-        self._local = local
+        self._installed = {
+            name: replace(found.metadata, version=str(found.version))
+            for name, found in installed.items()
+        }
+        # The index is not asked about these: its packages of the same names would be strangers.
+        self._local = {name for name, found in installed.items() if found.source}
 
     def _find_listing(self, name: str) -> Listing:
         if name not in self._installed:

@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from resolve_env.inputs.demands import MAX_REQUIREMENT_LENGTH, note_ignores, odd_character
 from resolve_env.inputs.requirements import Line, logical_lines, physical_lines, read_lines
+from resolve_env.knowledge import Knowledge
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.url import redact
 from resolve_env.system.errors import InputError, did_you_mean
@@ -23,14 +24,6 @@ _SPEC = re.compile(
 )
 _KEY = re.compile(r"""\b(version|build) ?= ?(?:'([^']*)'|"([^"]*)"|([^, ]*))""")
 _EXPORTED = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
-_INDEX_NAMES = {
-    **dict.fromkeys(("pytorch", "pytorch-cpu", "pytorch-gpu"), "torch"),
-    **dict.fromkeys(("opencv", "py-opencv"), "opencv-python"),
-    "matplotlib-base": "matplotlib",
-    "torchtriton": "triton",
-    "pytables": "tables",
-    "msgpack-python": "msgpack",
-}
 
 
 def is_conda_file(path: Path) -> bool:
@@ -40,15 +33,15 @@ def is_conda_file(path: Path) -> bool:
     return bool(first and _EXPORTED.fullmatch(first.text))
 
 
-def read_conda(path: Path, inputs: Inputs) -> None:
+def read_conda(path: Path, inputs: Inputs, knowledge: Knowledge) -> None:
     lines = physical_lines(read_text(path))
     text = "\n".join(lines)
     if _is_yaml(path):
-        read_lines(path, list(_read_environment(path, text, inputs)), inputs)
+        read_lines(path, list(_read_environment(path, text, inputs, knowledge)), inputs)
     else:
         inputs.files.append(path)
         for line in logical_lines(text):
-            _add(line.text, Origin(path, line.number), inputs)
+            _add(line.text, Origin(path, line.number), inputs, knowledge)
     for number, physical in enumerate(lines, 1):
         note_ignores(inputs, Origin(path, number), physical)
 
@@ -57,12 +50,14 @@ def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yml", ".yaml")
 
 
-def _read_environment(path: Path, text: str, inputs: Inputs) -> Iterator[Line]:
+def _read_environment(
+    path: Path, text: str, inputs: Inputs, knowledge: Knowledge
+) -> Iterator[Line]:
     """Add conda's packages, and give pip's lines."""
     # An alias is the same node again, and so has nothing to add.
     for node in dict.fromkeys(_dependencies(path, _compose(path, text))):
         if node.id == "scalar":
-            _add(node.value, _origin(path, node), inputs)
+            _add(node.value, _origin(path, node), inputs, knowledge)
             continue
         for entry in _for_pip(path, node):
             number = _origin(path, entry).line
@@ -138,7 +133,7 @@ def _origin(path: Path, node: Any) -> Origin:
     return Origin(path, node.start_mark.line + 1)
 
 
-def _add(text: str, origin: Origin, inputs: Inputs) -> None:
+def _add(text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge) -> None:
     name, version, build = _split(" ".join(text.split()), origin)
     specifier = _specifier(version, exact=bool(build))
     if specifier is None:
@@ -147,7 +142,7 @@ def _add(text: str, origin: Origin, inputs: Inputs) -> None:
         specifier = SpecifierSet()
     if name != "python":
         from_pip = build.startswith("pypi")
-        name = name if from_pip else _INDEX_NAMES.get(name, name)
+        name = name if from_pip else knowledge.index_name_for_conda(name)
         inputs.demands.append(Demand(name, specifier, origin=origin, conda=not from_pip))
     elif number := re.fullmatch(r"=*(3\.\d+(?:\.\d+)?)[.*]*", version):
         inputs.python = Version(number[1])

@@ -7,10 +7,11 @@ from pathlib import Path
 from resolve_env.inputs.conda import is_conda_file, read_conda
 from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
+from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Inputs
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import decode, read_text
+from resolve_env.system.files import STDIO, decode, read_text
 
 SETUP_FILES = ("setup.py", "setup.cfg")
 
@@ -40,6 +41,7 @@ def read_inputs(
     files: Sequence[Path],
     constraints: Sequence[Path],
     selection: Selection,
+    knowledge: Knowledge,
     build: Callable[[Path], Metadata] | None = None,
 ) -> Inputs:
     inputs = Inputs()
@@ -65,8 +67,8 @@ def read_inputs(
 
             read_script(path, inputs)
         elif is_conda_file(path):
-            read_conda(path, inputs)
-        elif path == Path("-"):
+            read_conda(path, inputs, knowledge)
+        elif path == STDIO:
             read_requirements(path, inputs, text=decode(sys.stdin.buffer.read()))
         else:
             read_requirements(path, inputs)

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from resolve_env.inputs.demands import note_ignores, odd_character, parse_demand
 from resolve_env.inputs.requirements import MAX_INCLUDE_DEPTH, read_requirements
 from resolve_env.model.demand import Demand, Inputs, Origin
+from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError, did_you_mean
 from resolve_env.system.files import parse_toml, read_text, shown
 from resolve_env.system.table import Table
@@ -86,7 +87,7 @@ class Pyproject:
             note_ignores(inputs, Origin(self._path, number), line)
         tools = self._root.table("tool")
         routed = (tools.table("uv").table("sources"), tools.table("poetry").table("dependencies"))
-        inputs.torch_elsewhere |= any("torch" in table for table in routed)
+        inputs.torch_elsewhere |= any(TORCH in table for table in routed)
 
     def _check_keys(self) -> None:
         """Unknown keys may be a later standard's, but a slip in ours would lock nothing."""

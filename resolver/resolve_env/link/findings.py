@@ -9,7 +9,6 @@ from resolve_env.link.world import World
 from resolve_env.model.demand import Origin
 from resolve_env.model.finding import LINK_PREFIX, Finding
 from resolve_env.model.rule import Severity
-from resolve_env.rules.rule_set import module_providers
 from resolve_env.system.files import shown
 
 _MOST_NAMES = 4
@@ -71,7 +70,7 @@ def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
         other = "change the code" if origin else f"a release of {miss.importer} that does without"
         remedy = f"Use a release of {miss.provider} that does, or {other}."
     else:
-        lack, usual = "no package here provides", module_providers().get(miss.module)
+        lack, usual = "no package here provides", world.knowledge.module_providers.get(miss.module)
         remedy = f"Add {usual[0] if usual else 'the package that provides it'}."
     origins = (origin_of(x, world) for x in (miss, *others))
     return Finding(

@@ -1,48 +1,67 @@
-"""The imports that `verify` makes: of the direct requirements, and of the project's source."""
+"""The imports that show whether an environment works: of its packages, and of the project."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-from resolve_env.link.check import Links
 from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.linker import main_modules
 from resolve_env.link.summary import code
 from resolve_env.link.world import World
-from resolve_env.sandbox.probes import ProbeScript
 
 
-def import_trials(links: Links, world: World, direct: Collection[str]) -> Iterator[ProbeScript]:
-    """One for each top-level module."""
-    lines: dict[str, dict[str, None]] = {}
-    for name in sorted(name for name in direct if name in world.by_name):
-        for module in main_modules(world.by_name[name]):
-            lines.setdefault(module.partition(".")[0], {})[f"import {module}"] = None
-    wanted = set(lines)
-    for top, line, is_main in _source_imports(links.source, world) if links.source else ():
-        lines.setdefault(top, {})[line] = None
-        wanted.update([top] if is_main else ())
-    for top, statements in lines.items():
-        owners = [tree.name for tree in world.by_top.get(top, ())]
-        obstacle = "" if owners or top in wanted else "the source has it, but it is not installed"
-        yield ProbeScript(
-            f"import {top}", min(owners, default=""), "\n".join(statements), (), obstacle
-        )
+@dataclass(frozen=True)
+class ModuleImports:
+    """The import statements for one top-level module."""
+
+    module: str
+    statements: tuple[str, ...]
+    package: str
+    """The installed distribution that has the module; empty if none does."""
+    is_optional: bool
+    """Whether it is not installed, and is wanted only by code that may not need to run here."""
 
 
-def _source_imports(source: SourceTree, world: World) -> Iterator[tuple[str, str, bool]]:
-    """Only import statements are taken, so none of the project's own code runs."""
-    local = {name.rpartition(".")[2] for name, path in source.modules.items() if path}
-    folders = {name.rpartition(".")[2] for name in source.modules}
-    for path in (path for path in source.places if not source.is_aside(path)):
-        for node in source.summary(path).body:
-            if not (
-                isinstance(node, code.Import) or (isinstance(node, code.From) and not node.level)
-            ):
-                continue
-            top = node.module.partition(".")[0]
-            is_local = top in local or (top in folders and top not in world.by_top)
-            if is_local or world.in_standard_library(top) is not False:
-                continue
-            line = f"import {node.module}"
-            if isinstance(node, code.From):
-                line = f"from {node.module} import {', '.join(name for name, _ in node.names)}"
-            yield top, line, source.is_main(path)
+def imports_to_try(
+    world: World, direct: Collection[str], source: SourceTree | None
+) -> Iterator[ModuleImports]:
+    """Yield the imports of each direct requirement, and those at the top of the source's files."""
+    statements: dict[str, list[str]] = {}
+    for name in sorted(world.by_name.keys() & direct):
+        for module in main_modules(world.by_name[name], world.knowledge):
+            statements.setdefault(module.partition(".")[0], []).append(f"import {module}")
+    required = set(statements)
+    if source:
+        for path, top, statement in _source_imports(source, world):
+            statements.setdefault(top, []).append(statement)
+            if source.is_main(path):
+                required.add(top)
+    for top, lines in statements.items():
+        package = min((tree.name for tree in world.by_top.get(top, ())), default="")
+        is_optional = not package and top not in required
+        yield ModuleImports(top, tuple(dict.fromkeys(lines)), package, is_optional)
+
+
+def _source_imports(source: SourceTree, world: World) -> Iterator[tuple[str, str, str]]:
+    """Yield the file, the top-level module and the statement of each import of a dependency.
+
+    Only the statements are taken, so none of the project's own code runs.
+    """
+    own_modules = {name.rpartition(".")[2] for name, path in source.modules.items() if path}
+    own_folders = {name.rpartition(".")[2] for name in source.modules}
+    for path in source.places:
+        if source.is_aside(path):
+            continue
+        for module, statement in _absolute_imports(source.summary(path).body):
+            top = module.partition(".")[0]
+            is_own = top in own_modules or (top in own_folders and top not in world.by_top)
+            if not is_own and world.in_standard_library(top) is False:
+                yield path, top, statement
+
+
+def _absolute_imports(body: list[code.Stmt]) -> Iterator[tuple[str, str]]:
+    for node in body:
+        if isinstance(node, code.Import):
+            yield node.module, f"import {node.module}"
+        elif isinstance(node, code.From) and not node.level:
+            names = ", ".join(name for name, _ in node.names)
+            yield node.module, f"from {node.module} import {names}"

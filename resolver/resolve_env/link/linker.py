@@ -9,19 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.miss import Miss
 from resolve_env.link.summary import code
 from resolve_env.link.summary.workers import Workers
 from resolve_env.link.world import World
-from resolve_env.rules.rule_set import module_providers
+from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Background
 
 _THREADS = 8
 # Each module on a chain of imports takes about ten of our frames.
 _RECURSION = 6000
-_STRAY = re.compile(r"_|(tests?|testing|docs?|examples?|benchmarks?|scripts|tools|setup|src)$")
+_STRAY = re.compile(rf"_|({SIDE_FOLDERS}|testing|scripts|tools|setup|src)$")
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ class Linker:
         from resolve_env.link.questions import follow
 
         trees = filter(None, map(world.by_name.get, direct))
-        roots = [*sorted(module for tree in trees for module in main_modules(tree)), *modules]
+        roots = [
+            *sorted(module for tree in trees for module in main_modules(tree, world.knowledge)),
+            *modules,
+        ]
         for root in roots:
             self._guess(world, root)
         misses, reached, unreadable = follow(world, roots, partial(self._load, world))
@@ -130,9 +134,9 @@ class Linker:
                 name = name.rpartition(".")[0]
 
 
-def main_modules(tree: Tree) -> list[str]:
+def main_modules(tree: Tree, knowledge: Knowledge) -> list[str]:
     """What someone who asks for a distribution will import."""
-    tabled = [x for x, names in module_providers().items() if tree.name in names]
+    tabled = [x for x, names in knowledge.module_providers.items() if tree.name in names]
     forms = {tree.name.replace("-", joint) for joint in ("_", ".", "")}
     named = [x for x in (*forms, *tabled, *tree.top_level) if tree.modules.get(x)]
     if exact := [x for x in named if x.lower() in forms] or [x for x in named if x in tabled]:

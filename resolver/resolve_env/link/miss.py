@@ -33,6 +33,11 @@ class Miss:
         ]
 
     @property
+    def missing(self) -> str:
+        """The keyword, the name or the module that is not there."""
+        return self.keyword or self.name or self.module
+
+    @property
     def link(self) -> tuple[str, str, str, str]:
         """The same wherever in the importer it is made."""
         return self.importer, self.module, self.name, self.keyword

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from packaging.version import Version
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.summary.code import REVISION
 from resolve_env.model.target import Target
-from resolve_env.rules.rule_set import module_providers
 
 # The first Python without each, and with each: from the "What's New" pages.
 _REMOVED = {
@@ -39,6 +39,7 @@ _SOMETIMES |= {"winreg", "winsound", "__main__"}
 class World:
     trees: Sequence[Tree]
     target: Target
+    knowledge: Knowledge
     complete: bool = True
     """Whether these are all the distributions that there are."""
 
@@ -46,7 +47,7 @@ class World:
     def key(self) -> str:
         target = self.target
         facts = [REVISION, sys.version_info[:2], target.as_settings(patch=True), self.complete]
-        text = repr([*facts, *(tree.key for tree in self.trees)])
+        text = repr([*facts, self.knowledge.digest, *(tree.key for tree in self.trees)])
         return hashlib.sha256(text.encode()).hexdigest()
 
     @cached_property
@@ -88,7 +89,7 @@ class World:
 
     def usual_provider(self, module: str) -> Tree | None:
         """The distribution here that other releases of have had this top-level module."""
-        names = module_providers().get(module, ())
+        names = self.knowledge.module_providers.get(module, ())
         return next((self.by_name[name] for name in names if name in self.by_name), None)
 
     def could_appear(self, module: str, path_makers: Iterable[Tree]) -> bool:

@@ -48,6 +48,11 @@ class ExistingLock:
         return self.versions | {demand.name: pin for demand in here if (pin := demand.pinned)}
 
     @property
+    def recorded(self) -> tuple[Path, Record] | None:
+        """Its path and its record, if it has one, as `load_config` takes them."""
+        return (self.path, self.record) if self.record else None
+
+    @property
     def left_out(self) -> frozenset[str]:
         """Packages that may be installed although the lock does not pin them."""
         unsafe = self.generator == "pip-compile" and re.search(

@@ -9,8 +9,8 @@ from typing import Any, cast
 from packaging.utils import canonicalize_name
 
 from resolve_env.lockfile.record import inline, read_record, record_table
-from resolve_env.model.demand import Sources
 from resolve_env.model.lock import Lock, Pin, Reason, Record, UrlSource
+from resolve_env.model.sources import Sources
 from resolve_env.system.files import parse_toml
 from resolve_env.system.table import Table
 from resolve_env.system.text import one_line

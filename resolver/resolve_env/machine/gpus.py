@@ -8,10 +8,12 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.gpu_names import capability_of
 from resolve_env.model.target import Gpu
 
@@ -44,11 +46,11 @@ class _UnreadableError(Exception):
         self.code = code
 
 
-def detect_gpus() -> Detection:
+def detect_gpus(knowledge: Knowledge) -> Detection:
     if sys.platform == "darwin":
         return Detection((Gpu("Apple silicon", vendor="apple"),) if _is_apple_silicon() else ())
     failures = []
-    for ask in (_ask_nvml, _ask_smi):
+    for ask in (_ask_nvml, partial(_ask_smi, knowledge)):
         try:
             devices, driver = ask()
         except _UnreadableError as error:
@@ -82,7 +84,7 @@ def _ask_nvml() -> tuple[list[_Device], str]:
         raise _UnreadableError(error.value, f"NVML: {error}") from error
 
 
-def _ask_smi() -> tuple[list[_Device], str]:
+def _ask_smi(knowledge: Knowledge) -> tuple[list[_Device], str]:
     program = shutil.which("nvidia-smi") or shutil.which(_WSL_SMI)
     if program is None:
         raise _UnreadableError(_NO_LIBRARY, "there is no nvidia-smi")
@@ -96,7 +98,7 @@ def _ask_smi() -> tuple[list[_Device], str]:
     if status or not rows:
         raise _UnreadableError(status, f"nvidia-smi: {text.strip().partition(chr(10))[0]}")
     devices = [
-        _Device(Gpu(name, _version("".join(capability)) or capability_of(name)), uuid)
+        _Device(Gpu(name, _version("".join(capability)) or capability_of(name, knowledge)), uuid)
         for name, uuid, _, *capability in rows
     ]
     return devices, rows[0][2]

@@ -13,7 +13,7 @@ from zipfile import BadZipFile, ZipFile
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata
+from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata, root_packages
 from resolve_env.model.url import Url
 
 
@@ -75,6 +75,11 @@ class Installed:
     @property
     def versions(self) -> dict[str, Version]:
         return {name: found.version for name, found in self.distributions.items()}
+
+    def roots(self, markers: dict[str, str]) -> set[str]:
+        """Return the packages that no other requires, which stand in for the direct ones."""
+        metadata = {name: found.metadata for name, found in self.distributions.items()}
+        return root_packages(metadata, markers)
 
 
 def read_installed(sites: Iterable[Path]) -> Installed:

@@ -1,7 +1,6 @@
 """Installing into an environment: with uv if it is on PATH, else with pip-tools or pip."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from packaging.version import Version
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.pip_config import PipConfig
+from resolve_env.model.repair import PackageRange, Repair
 from resolve_env.model.url import expand_variables
 from resolve_env.system.errors import IncompleteError
 from resolve_env.system.files import shown
@@ -55,12 +55,17 @@ def _our_pip(environment: Environment) -> list[str]:
     return [sys.executable, "-m", "pip", "--python", str(environment.executable)]
 
 
-def pip_text(environment: Environment, action: str, *words: str) -> str:
-    """A command for the user to run in a shell."""
+def pip_command(environment: Environment, action: str, *flags: str) -> tuple[str, ...]:
+    """Return the start of a command for the user: the environment's own pip, or else uv."""
     python = shown(environment.executable)
     if any((site / "pip").is_dir() for site in environment.sites):
-        return shlex.join([python, "-m", "pip", action, *words])
-    return shlex.join(["uv", "pip", action, "--python", python, *words])
+        return python, "-m", "pip", action, *flags
+    return "uv", "pip", action, "--python", python, *flags
+
+
+def install_repair(environment: Environment, requirement: PackageRange, *flags: str) -> Repair:
+    """Return the repair that installs a requirement into an environment."""
+    return Repair(pip_command(environment, "install", *flags), requirement)
 
 
 def run_installer(

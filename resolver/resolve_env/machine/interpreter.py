@@ -9,7 +9,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.model.target import Platform
+from resolve_env.model.markers import marker_environment
+from resolve_env.model.target import Platform, Target
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 
@@ -59,6 +60,11 @@ class Environment:
     """venv, conda or system."""
     sites: tuple[Path, ...]
     """The site-packages folders, in import order."""
+
+    @property
+    def markers(self) -> dict[str, str]:
+        """The values against which requirements' markers are tested here."""
+        return marker_environment(self.python, self.platform)
 
     def __str__(self) -> str:
         return f"{shown(self.prefix)} ({self.kind})"
@@ -112,6 +118,19 @@ def inspect(place: Path) -> Environment:
         kind="venv" if facts["virtual"] else "conda" if conda else "system",
         sites=tuple(dict.fromkeys(map(Path, facts["sites"]))),
     )
+
+
+def check_fits(lock_path: Path, target: Target, environment: Environment) -> None:
+    """Refuse to install a lock into an environment with another Python, system or processor."""
+    python, platform, here = target.python, target.platform, environment.platform
+    other_python = python and python.release[:2] != environment.python.release[:2]
+    other_platform = platform and (platform.system, platform.machine) != (here.system, here.machine)
+    if other_python or other_platform:
+        raise InputError(
+            f"{shown(lock_path)} is for Python {python} on {platform}, "
+            f"but {environment} has Python {environment.python} on {here}",
+            "name another environment with --venv, or lock again for this one",
+        )
 
 
 def _executable(place: Path) -> Path:

@@ -2,29 +2,30 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
 
 from packaging.version import Version
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.gpu_names import parse_gpu
 from resolve_env.model.target import Platform, Target
 from resolve_env.system.errors import InputError, did_you_mean
-from resolve_env.system.files import KNOWLEDGE, read_toml
 from resolve_env.system.table import Table
 
-# Where an answer needs some target and must be the same on every machine.
-ASSUMED_TARGET = Target(Version("3.11"), Platform.parse("linux"))
 TARGET_KEYS = ("python-version", "platform", "gpu", "driver")
-_BUILTIN = KNOWLEDGE / "targets"
 
 
-def read_target(table: Table) -> Target:
+def read_target(table: Table, knowledge: Knowledge) -> Target:
     """The target keys of a table; the others are left alone."""
     names = [name.strip() for text in table.texts("gpu") for name in text.split(",")]
     none = [name for name in names if name.lower() in ("none", "cpu")]
     if none and len(none) < len(names):
         raise table.error("gpu", "none cannot be combined with a GPU")
-    gpus = (table.convert("gpu", parse_gpu, name) for name in names if not none)
+    gpus = (
+        table.convert("gpu", partial(parse_gpu, knowledge=knowledge), name)
+        for name in names
+        if not none
+    )
     return Target(
         python=table.parsed("python-version", _python),
         platform=table.parsed("platform", Platform.parse),
@@ -34,28 +35,13 @@ def read_target(table: Table) -> Target:
     )
 
 
-def builtin_targets() -> dict[str, Table]:
-    paths = sorted(_BUILTIN.glob("*.toml"))
-    return {path.stem: Table(read_toml(path), str(path)) for path in paths}
-
-
-def named_target(name: str, saved: Mapping[str, Table]) -> Target:
-    known = {**builtin_targets(), **saved}
+def named_target(name: str, saved: Mapping[str, Table], knowledge: Knowledge) -> Target:
+    known = {**knowledge.targets, **saved}
     if name not in known:
         hint = did_you_mean(name, known, f"the targets are {', '.join(known)}")
         raise InputError(f"there is no target {name!r}", hint)
     known[name].allow_only(("about", *TARGET_KEYS))
-    return read_target(known[name])
-
-
-def overlay(lower: Target, upper: Target) -> Target:
-    """What `upper` knows wins. A driver belongs to its GPUs, so it is not kept for others."""
-    merged = replace(lower, platform=upper.platform or lower.platform)
-    if upper.python:
-        merged = replace(merged, python=upper.python, free_threaded=upper.free_threaded)
-    if upper.gpus is not None:
-        merged = replace(merged, gpus=upper.gpus, driver=None)
-    return replace(merged, driver=upper.driver or merged.driver)
+    return read_target(known[name], knowledge)
 
 
 def _python(text: str) -> Version:

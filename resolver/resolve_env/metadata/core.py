@@ -1,6 +1,7 @@
 """The core metadata of a distribution, installed or not."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -103,6 +104,19 @@ def mended_requirement(text: str) -> Requirement | None:
     requirement, mark, marker = text.partition(";")
     mended = _ORDERED_LOCAL.sub(r"\1", _ORDERED_WILDCARD.sub(r"\1", requirement))
     return parse_requirement(_MISSING_COMMA.sub(r"\1,\2", mended) + mark + marker)
+
+
+def root_packages(metadata: Mapping[str, Metadata], environment: dict[str, str]) -> set[str]:
+    """Return the packages that no other requires, apart from one that they require in turn.
+
+    A freeze does not say what the user asked for, so these stand in for that.
+    """
+    edges = {
+        (name, needed.name)
+        for name, found in metadata.items()
+        for needed in requirements_of(found, environment)
+    }
+    return metadata.keys() - {needed for name, needed in edges if (needed, name) not in edges}
 
 
 def requirements_of(

@@ -7,17 +7,26 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from resolve_env.model.repair import PackageRange
+from resolve_env.model.sources import Sources
 from resolve_env.model.url import Url
 from resolve_env.system.files import shown
 
 
 @dataclass(frozen=True)
 class Origin:
+    """A place in a user's file. The line is 0 where it is not known."""
+
     path: Path
     line: int = 0
 
     def __str__(self) -> str:
         return f"{shown(self.path)}:{self.line}" if self.line else shown(self.path)
+
+
+# What a flag asks for has the flag in place of a file.
+FROM_ENV = Origin(Path("--from-env"))
+UPGRADE_PACKAGE = Origin(Path("--upgrade-package"))
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Demand:
     """Whether it names conda's build of the package."""
     editable: bool = False
     why: str = ""
-    """The reason for a bound that the solver sets itself."""
+    """The reason for a bound that the solver sets itself. A user's bound has none."""
 
     @property
     def pinned(self) -> Version | None:
@@ -50,74 +59,46 @@ class Demand:
                     continue
         return None
 
+    @property
+    def is_from_index(self) -> bool:
+        """Whether an index serves it, and not a URL, a path or conda."""
+        return not (self.url or self.conda)
+
+    def as_range(self) -> PackageRange:
+        """Return what is asked for, without the marker or any secret."""
+        extras = tuple(sorted(self.extras))
+        return PackageRange(self.name, specifier_text(self.specifier), extras, str(self.url or ""))
+
     def __str__(self) -> str:
-        extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
-        if self.url:
-            return f"{self.name}{extras} @ {self.url}" if self.name else str(self.url)
-        return f"{self.name}{extras}{specifier_text(self.specifier)}"
+        return str(self.as_range())
 
 
 def specifier_text(specifier: SpecifierSet) -> str:
-    """Lower bounds first, as people write them."""
-    return ",".join(sorted(map(str, specifier), key=lambda part: (part[0] != ">", part)))
-
-
-@dataclass
-class Sources:
-    """Where packages come from, and which of their files may be used."""
-
-    index_url: Url | None = None
-    extra_index_urls: list[Url] = field(default_factory=list)
-    find_links: list[Url] = field(default_factory=list)
-    trusted_hosts: list[str] = field(default_factory=list)
-    no_index: bool = False
-    pre: bool = False
-    only_binary: set[str] = field(default_factory=set)
-    no_binary: set[str] = field(default_factory=set)
-    torch_variant: str = ""
-    """The one build of the torch family that may be used, such as cu128."""
-    torch_index: Url | None = None
-    """Where that build is, unless one of the other sources has it."""
-
-    def restrict(self, value: str, *, binary: bool) -> None:
-        """Apply one `--only-binary` or `--no-binary` value; as in pip, the later one wins."""
-        from packaging.utils import canonicalize_name
-
-        chosen, other = self.only_binary, self.no_binary
-        if not binary:
-            chosen, other = other, chosen
-        for word in filter(None, map(str.strip, value.split(","))):
-            if word == ":none:":
-                chosen.clear()
-            elif word == ":all:":
-                other.clear()
-                chosen.add(word)
-            else:
-                other.discard(canonicalize_name(word))
-                chosen.add(canonicalize_name(word))
-
-    def allows(self, name: str, *, wheel: bool) -> bool:
-        barred, forced = self.no_binary, self.only_binary
-        if not wheel:
-            barred, forced = forced, barred
-        return name not in barred and (":all:" not in barred or name in forced)
+    """Return a specifier with its lower bounds first, as people write it."""
+    parts = sorted(map(str, specifier), key=lambda part: (not part.startswith(">"), part))
+    return ",".join(parts)
 
 
 @dataclass
 class Inputs:
-    """Everything that a project's input files say."""
+    """Everything that a project's input files say. The readers fill it in, one file at a time."""
 
     demands: list[Demand] = field(default_factory=list)
     constraints: list[Demand] = field(default_factory=list)
     overrides: list[Demand] = field(default_factory=list)
     sources: Sources = field(default_factory=Sources)
     files: list[Path] = field(default_factory=list)
-    """Every file read, includes too."""
+    """Every file that was read, included ones too."""
     requires_python: list[tuple[SpecifierSet, Origin]] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     ignores: dict[Origin, dict[str, str]] = field(default_factory=dict)
     """Rule ids and reasons, from the comments on a requirement's line."""
     python: Version | None = None
-    """The version that the file itself installs."""
+    """The version of Python that the file itself installs."""
     torch_elsewhere: bool = False
     """Whether torch comes from a source whose builds are not known."""
+
+    @property
+    def ignored_rules(self) -> dict[str, str]:
+        """The ids that any line ignores, with their reasons."""
+        return {rule: why for line in self.ignores.values() for rule, why in line.items()}

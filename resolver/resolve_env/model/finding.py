@@ -1,23 +1,35 @@
-"""One kind of finding, for every command."""
+"""What every command reports: the problems that it found, and what it could not judge."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from resolve_env.model.demand import Origin
+from resolve_env.model.repair import Repair
 from resolve_env.model.rule import SEVERITIES, Severity
 
-# The ids of findings that come from no rule file. They can be ignored like any other.
+Confidence = Literal["high", "medium", "low"]
+
 BUILT_IN_CHECKS = (
-    *("unmet-requirement", "shared-module", "duplicate-install", "mixed-cuda", "lock-drift"),
-    *("damaged-metadata", "numpy1-extension", "torch-symbol-missing"),
+    "unmet-requirement",
+    "shared-module",
+    "duplicate-install",
+    "mixed-cuda",
+    "lock-drift",
+    "damaged-metadata",
+    "numpy1-extension",
+    "torch-symbol-missing",
 )
-# How the ids begin of what the link check and `verify` find.
-FOUND_PREFIXES = LINK_PREFIX, VERIFY_PREFIX = "link-", "verify-"
+"""The ids of findings that come from no rule file. They can be ignored like any other."""
+
+LINK_PREFIX = "link-"
+VERIFY_PREFIX = "verify-"
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem, with its cause and what to do about it."""
+
     id: str
     severity: Severity
     packages: Mapping[str, str | None] = field(hash=False)
@@ -31,19 +43,28 @@ class Finding:
     sources: tuple[str, ...] = ()
     locations: tuple[Origin, ...] = ()
     fix: str = ""
-    """A command, where one can mend it."""
-    confidence: Literal["high", "medium", "low"] = "high"
+    """The repair as a shell command; empty if there is none."""
+    confidence: Confidence = "high"
     """Only `diagnose` is ever less than sure."""
     basis: str = ""
     """What that confidence rests on."""
+    repair: Repair | None = field(default=None, compare=False)
+    """What `fix` was rendered from. Set both through `with_repair`."""
 
+    @property
+    def is_note(self) -> bool:
+        """Whether it is only for information: a note fails no command and moves no pin."""
+        return self.severity == "note"
 
-def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    return tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))
+    def with_repair(self, repair: Repair | None) -> "Finding":
+        """Return the same finding with this repair, or with none."""
+        return replace(self, repair=repair, fix=repair.as_shell_text() if repair else "")
 
 
 @dataclass(frozen=True)
 class Unchecked:
+    """Something that could not be judged, and so must not be taken to be sound."""
+
     what: str
     why: str
 
@@ -51,8 +72,18 @@ class Unchecked:
 NO_LINK_CHECK = Unchecked("Imports between packages", "the link check is off")
 
 
-def distinct(gaps: Iterable[Unchecked]) -> tuple[Unchecked, ...]:
-    """One reason is enough for each thing that was not checked."""
+def is_learned(rule_id: str) -> bool:
+    """Whether an id is of something that the link check or a run found, and not of a rule file."""
+    return rule_id.startswith((LINK_PREFIX, VERIFY_PREFIX))
+
+
+def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Sort findings by severity, and otherwise keep their order."""
+    return tuple(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def without_repeats(gaps: Iterable[Unchecked]) -> tuple[Unchecked, ...]:
+    """Keep only the first reason for each thing that was not checked."""
     first: dict[str, Unchecked] = {}
     for gap in gaps:
         first.setdefault(gap.what, gap)

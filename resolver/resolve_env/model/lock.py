@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from packaging.version import Version
 
-from resolve_env.model.demand import Sources
+from resolve_env.model.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ class Record:
     digest: str
     ignored: tuple[str, ...] = ()
     """The rules that comments in the inputs set aside."""
+
+
+GIT_REFS = "git-refs"
+"""A key among a record's options: the branches and tags behind the lock's commits."""
 
 
 @dataclass(frozen=True)

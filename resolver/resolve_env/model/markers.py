@@ -1,8 +1,11 @@
 """The environment markers of a target (PEP 508)."""
 
+from collections.abc import Iterable
+
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.version import Version
 
+from resolve_env.model.demand import Demand
 from resolve_env.model.target import Platform
 
 _SYSTEMS = {
@@ -43,6 +46,11 @@ def applies(marker: Marker | None, environment: dict[str, str], extra: str = "")
         return marker.evaluate({**environment, "extra": extra})
     except (UndefinedComparison, UndefinedEnvironmentName):
         return False
+
+
+def applicable(demands: Iterable[Demand], environment: dict[str, str]) -> tuple[Demand, ...]:
+    """Return the demands whose markers hold in an environment."""
+    return tuple(demand for demand in demands if applies(demand.marker, environment))
 
 
 def _darwin_release(platform: Platform) -> str:

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.lock import Change, Reason
-from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
 from resolve_env.system.errors import ResolveEnvError
 
 
 @dataclass(frozen=True)
 class Report:
-    """The answer of `check`, `audit` and `diagnose`."""
+    """The answer of `check`, `audit`, `diagnose` and `verify`."""
 
     findings: tuple[Finding, ...]
     """Worst first; from `diagnose`, likeliest first."""
@@ -24,7 +23,27 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether there is nothing worse than a note."""
-        return all(finding.severity == "note" for finding in self.findings)
+        return all(finding.is_note for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class PartialReport:
+    """What one check found, what it looked at and what it could not judge. These add up."""
+
+    findings: tuple[Finding, ...] = ()
+    checked: tuple[str, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+
+    def __add__(self, other: "PartialReport") -> "PartialReport":
+        return PartialReport(
+            self.findings + other.findings,
+            self.checked + other.checked,
+            self.unchecked + other.unchecked,
+        )
+
+    def finished(self, knowledge_date: str) -> Report:
+        """Return it as a command's whole answer."""
+        return Report(self.findings, self.checked, self.unchecked, knowledge_date)
 
 
 @dataclass(frozen=True)
@@ -35,13 +54,17 @@ class Adjustment:
     version: str
     reasons: tuple[Reason, ...]
     instead_of: str = ""
+    """The version that would have been chosen with no rules."""
     long_walk_days: int = 0
     """How much older the pin is than `instead_of`, if that is over a year."""
 
 
 @dataclass(frozen=True)
 class LockResult:
+    """The answer of `lock`."""
+
     path: Path | None
+    """None where the lock is for stdout."""
     text: str
     changed: bool
     """Whether the text differs from what the file held."""
@@ -49,6 +72,7 @@ class LockResult:
     target: Target
     pins: Mapping[str, str]
     previous: Mapping[str, str]
+    """The pins that the file held."""
     adjustments: tuple[Adjustment, ...]
     relaxed: tuple[Change, ...]
     findings: tuple[Finding, ...]
@@ -63,22 +87,16 @@ class LockResult:
 
 
 @dataclass(frozen=True)
-class Grid:
-    names: tuple[str, str]
-    rows: Sequence[tuple[str, str]]
-    """The first and the last release of each run that the rules do not tell apart."""
-    columns: Sequence[tuple[str, str]]
-    cells: Sequence[Sequence[Sequence[tuple[Rule, bool]]]]
-    """The rules that apply, each with whether that is certain."""
-
-
-@dataclass(frozen=True)
 class Explanation:
+    """The answer of `why`. Its fields are the keys of the JSON."""
+
     name: str
     version: str
     needed_by: tuple[str, ...]
     verdict: str
+    """One sentence on whether it could be newer."""
     facts: tuple[str, ...] = ()
+    """What keeps it from being newer."""
     remedies: tuple[str, ...] = ()
 
 
@@ -99,4 +117,9 @@ class NoSolutionError(ResolveEnvError):
         """Each is a list of facts that cannot all hold."""
         self.findings = findings
         self.changes = changes
-        """The least change that was solved, if one was found."""
+        """The smallest change to the requirements that has a solution, if one was found."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Let it be pickled. By default an exception is made again from its message alone."""
+        arguments = (self.target, self.conflicts, self.findings, self.changes, self.hint)
+        return type(self), arguments, self.__dict__

@@ -71,6 +71,10 @@ class Gpu:
     """NVIDIA's compute capability."""
     vendor: str = "nvidia"
 
+    @property
+    def is_nvidia(self) -> bool:
+        return self.vendor == "nvidia"
+
     def __str__(self) -> str:
         """A form that `--gpu` reads back without a table of names."""
         if self.capability is None or self.name == str(self.capability):
@@ -89,12 +93,22 @@ class Target:
 
     @property
     def nvidia_gpus(self) -> tuple[Gpu, ...]:
-        return tuple(gpu for gpu in self.gpus or () if gpu.vendor == "nvidia")
+        return tuple(gpu for gpu in self.gpus or () if gpu.is_nvidia)
 
     def with_likely_platform(self) -> "Target":
         """An NVIDIA GPU with no platform means x86_64 Linux."""
         unsaid = self.nvidia_gpus and not self.platform
         return replace(self, platform=Platform.parse("linux")) if unsaid else self
+
+    def overlaid_with(self, upper: "Target") -> "Target":
+        """Return this target, with whatever the other one knows put in its place."""
+        merged = replace(self, platform=upper.platform or self.platform)
+        if upper.python:
+            merged = replace(merged, python=upper.python, free_threaded=upper.free_threaded)
+        if upper.gpus is not None:
+            # A driver belongs to its GPUs, so it is not kept for others.
+            merged = replace(merged, gpus=upper.gpus, driver=None)
+        return replace(merged, driver=upper.driver or merged.driver)
 
     def as_settings(self, *, patch: bool = False) -> dict[str, str | list[str]]:
         """What is known, under the names of the flags that would describe it again."""
@@ -118,6 +132,10 @@ class Target:
             parts.append(" + ".join(map(_gpu_text, self.gpus)) or "no GPU")
         parts += [f"driver {known['driver']}"] if self.driver else []
         return ", ".join(parts) or "not set"
+
+
+ASSUMED_TARGET = Target(Version("3.11"), Platform.parse("linux"))
+"""For an answer that needs some target, and must be the same on every machine."""
 
 
 def _gpu_text(gpu: Gpu) -> str:

@@ -1,101 +1,102 @@
-"""Which CUDA version, architectures and driver each torch build has."""
+"""The table of torch builds: each one's CUDA version and architectures, and the driver it needs."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.target import Platform
-from resolve_env.model.torch_build import TorchBuild
-from resolve_env.system.files import KNOWLEDGE, read_toml
-
-BuildOf = Callable[[Version], TorchBuild | None]
-"""The build behind a version of torch, or None where it is not known."""
+from resolve_env.model.torch_build import TorchBuild, variant_of_label
 
 
 @dataclass(frozen=True)
 class _Row:
-    torch: Bounds
+    """One build, and the releases, platforms and variants that have it."""
+
+    releases: Bounds
     platforms: tuple[str, ...]
     variants: tuple[str, ...]
+    """The default index's build is the variant ""."""
     build: TorchBuild
 
 
 @dataclass(frozen=True)
-class _Facts:
+class TorchTable:
+    """The content of hardware/torch.toml. A variant is the name of a build, such as cu128."""
+
     releases: tuple[Version, ...]
-    rows: tuple[_Row, ...]
-    floors: dict[str, dict[str, str]]
+    """Every release that the table covers, oldest first."""
     variants: tuple[str, ...]
-
-
-def known_releases() -> tuple[Version, ...]:
-    """Every torch release that the table covers, oldest first."""
-    return _facts().releases
-
-
-def known_variants() -> tuple[str, ...]:
     """The GPU builds on PyTorch's index, newest first."""
-    return _facts().variants
+    build_rules: tuple[str, ...]
+    """The ids of the rules that another build of the same release may not break."""
+    rows: tuple[_Row, ...]
+    driver_floors: Mapping[str, Mapping[str, str]]
+
+    @staticmethod
+    def from_toml(data: Mapping[str, Any]) -> "TorchTable":
+        return TorchTable(
+            releases=tuple(map(Version, data["releases"])),
+            variants=tuple(data["variants"]),
+            build_rules=tuple(data["build-rules"]),
+            rows=tuple(map(_read_row, data["build"])),
+            driver_floors=data["driver-floor"],
+        )
+
+    def build(
+        self, version: Version, platform: Platform | None, variant: str = ""
+    ) -> TorchBuild | None:
+        """Return the build behind a version of torch, or None if it is not known.
+
+        The variant is that of the version's label, else the one given, else the default index's.
+        """
+        variant = variant_of_label(version.local or variant)
+        for backend in ("cpu", "xpu", "rocm"):
+            if variant.startswith(backend):
+                return TorchBuild(backend)
+        if platform and platform.system == "macos":
+            return TorchBuild("cpu")
+        if platform and Version(version.public) in self.releases:
+            for row in self.rows:
+                fits = variant in row.variants and platform.is_one_of(row.platforms)
+                if fits and version in row.releases:
+                    return row.build
+        cuda = cuda_of_variant(variant)
+        return TorchBuild("cuda", cuda) if cuda else None
+
+    def driver_floor(self, cuda: Version, platform: Platform | None) -> Version | None:
+        """Return the oldest driver that runs machine code built with this CUDA version."""
+        exact = self.driver_floors.get(f"{cuda.major}.{cuda.minor}")
+        floors = exact or self.driver_floors.get(str(cuda.major))
+        system = "windows" if platform and platform.system == "windows" else "linux"
+        return Version(floors[system]) if floors else None
+
+    @property
+    def highest_driver_floor(self) -> Version:
+        """The driver that the table's newest CUDA needs. Any later CUDA needs at least that."""
+        return max(Version(floors["linux"]) for floors in self.driver_floors.values())
 
 
-def tabled_build(
-    version: Version, platform: Platform | None, variant: str = ""
-) -> TorchBuild | None:
-    """The build that the local version names, or else `variant`, or else the default index's."""
-    variant = (version.local or variant).removesuffix(".pypi.cudnn").removesuffix(".with")
-    if variant.startswith(("cpu", "xpu", "rocm")):
-        return TorchBuild("rocm" if variant.startswith("rocm") else variant[:3])
-    if platform and platform.system == "macos":
-        return TorchBuild("cpu")
-    if platform and Version(version.public) in known_releases():
-        for row in _facts().rows:
-            if (
-                variant in row.variants
-                and version in row.torch
-                and platform.is_one_of(row.platforms)
-            ):
-                return row.build
+def cuda_of_variant(variant: str) -> Version | None:
+    """Return 12.8 for cu128, and None for a variant that is not for CUDA."""
     digits = variant.removeprefix("cu")
     if variant.startswith("cu") and digits.isdigit() and len(digits) > 1:
-        return TorchBuild("cuda", Version(f"{digits[:-1]}.{digits[-1]}"))
+        return Version(f"{digits[:-1]}.{digits[-1]}")
     return None
 
 
-def driver_floor(cuda: Version, platform: Platform | None) -> Version | None:
-    """The oldest driver that runs machine code built with this CUDA version."""
-    floors = _facts().floors
-    floor = floors.get(f"{cuda.major}.{cuda.minor}") or floors.get(str(cuda.major))
-    system = "windows" if platform and platform.system == "windows" else "linux"
-    return Version(floor[system]) if floor else None
-
-
-def is_below(driver: Version, floor: Version) -> bool:
-    """A bare branch, such as 525, stands for its current release."""
+def is_driver_below(driver: Version, floor: Version) -> bool:
+    """Whether a driver is too old. A bare branch, such as 525, stands for its current release."""
     return driver.release < floor.release[: len(driver.release)]
 
 
-def newest_floor() -> Version:
-    """A CUDA version past the table needs at least the driver that the newest one in it does."""
-    return max(Version(floor["linux"]) for floor in _facts().floors.values())
-
-
-@cache
-def _facts() -> _Facts:
-    data = read_toml(KNOWLEDGE / "hardware" / "torch.toml")
-    rows = tuple(
-        _Row(
-            Bounds.parse(row["torch"]),
-            tuple(row["platforms"]),
-            tuple(row.get("variants", [""])),
-            TorchBuild("cuda", Version(row["cuda"]), tuple(row["sm"]), tuple(row.get("ptx", ())))
-            if "cuda" in row
-            else TorchBuild("cpu"),
+def _read_row(row: Mapping[str, Any]) -> _Row:
+    build = TorchBuild("cpu")
+    if "cuda" in row:
+        build = TorchBuild(
+            "cuda", Version(row["cuda"]), tuple(row["sm"]), tuple(row.get("ptx", ()))
         )
-        for row in data["build"]
-    )
-    return _Facts(
-        tuple(map(Version, data["releases"])), rows, data["driver-floor"], tuple(data["variants"])
-    )
+    variants = tuple(row.get("variants", [""]))
+    return _Row(Bounds.parse(row["torch"]), tuple(row["platforms"]), variants, build)

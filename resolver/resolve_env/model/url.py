@@ -86,6 +86,11 @@ class Url:
         return found[1] if found else ""
 
     @property
+    def has_torch_builds(self) -> bool:
+        """Whether it is PyTorch's index, or its old page that lists every build."""
+        return bool(self.torch_variant) or "torch_stable" in self.typed
+
+    @property
     def _bare(self) -> str:
         return _USERINFO.sub("", self.typed, count=1)
 

@@ -1,89 +1,163 @@
-"""Solving a job: its rules, then the least relaxation if that is asked for, then its links."""
+"""The one loop: solve, ask the evidence for objections, add them as rules, and solve again.
 
-from collections.abc import Callable, Collection, Sequence
+`lock`, `why`, `check --fix` and `audit --fix` differ only in their goal and their evidence.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
+from typing import Protocol
 
 from packaging.version import Version
 
-from resolve_env.link.check import LinkReport, Links, for_source, open_links
-from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, worst_first
-from resolve_env.model.lock import Change
+from resolve_env.model.finding import Finding
+from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
-from resolve_env.planner.evidence.imports import Mender
-from resolve_env.planner.problem import no_solution, problem_of
-from resolve_env.planner.request import Job
 from resolve_env.rules.findings import judge_all
 from resolve_env.rules.matcher import PackageSet
-from resolve_env.rules.rule_set import knowledge_date, rule_count
-from resolve_env.solver.opening import Session
-from resolve_env.solver.policy import Resolution, solve_and_explain
+from resolve_env.rules.rule_set import rule_count
+from resolve_env.solver.policy import Resolution, solve, solve_and_explain
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.proof import ConflictError
-from resolve_env.solver.relax import smallest_change
+from resolve_env.solver.relax import Relaxation, smallest_change
+
+MAX_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A problem, and what may be done to solve it."""
+
+    problem: Problem
+    may_relax: bool = False
+    """Whether the user's pins and bounds may be changed, if there is no solution otherwise."""
+    keep: Collection[str] = ()
+    """The packages whose pins may not be changed even then."""
+    for_a_lock: bool = False
+    """Whether to also avoid very old releases, and to find the reason for each pin held back."""
+    explain_again: Collection[str] = ()
+    """Locked pins get no reason when they merely stay, unless they are named here."""
+
+
+@dataclass(frozen=True)
+class Objection:
+    """A rule that some evidence has learned from a solution."""
+
+    rule: Rule
+    may_move_pins: bool
+    """Whether it is a good enough reason to relax the user's pins, where the goal allows that."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A solution, with what it took to get there."""
+
+    goal: Goal
     resolution: Resolution
-    relaxed: tuple[Change, ...]
-    findings: tuple[Finding, ...]
-    checked: tuple[str, ...]
-    unchecked: tuple[Unchecked, ...]
+    problem: Problem
+    """The goal's problem after any relaxation, with the objections that may move pins."""
+    relaxation: Relaxation | None = None
+    objections: tuple[Objection, ...] = ()
+    """Those that the solution meets. Any that it could not meet were dropped."""
+
+    @cached_property
+    def versions(self) -> dict[str, Version]:
+        return versions_of(self.resolution.solution)
 
 
-def plan_job(
-    job: Job, session: Session, explain: Collection[str] = (), learnt: Sequence[Rule] = ()
-) -> Plan:
-    """`learnt` rules replace those of their ids. Kept pins in `explain` get their reasons anew."""
-    with open_links(job.options, job.files) as links:
-        in_force = for_source(job.options.rules_in_force(), links.source)
-        rules = tuple({rule.id: rule for rule in (*in_force, *learnt)}.values())
-        resolution, problem, relaxed = _resolve(job, problem_of(job, session, rules), explain)
-        resolution, report_links = _link(job, links, problem, resolution, explain)
-        packages = PackageSet(versions_of(resolution.solution))
-        findings, unchecked = judge_all(session.matcher, rules, packages)
-        links_report = report_links(findings)
-    return Plan(
-        resolution,
-        relaxed,
-        worst_first((*findings, *map(_as_warning, links_report.findings))),
-        (f"{rule_count(in_force)} of {knowledge_date()}", *links_report.checked),
-        (*unchecked, *links_report.unchecked),
-    )
+class Evidence(Protocol):
+    """One way of finding out that a solution would not run. A new kind is one new class."""
+
+    def objections(self, plan: Plan) -> list[Objection]:
+        """Return rules that would keep the solver from what is wrong with this plan.
+
+        Never raise the same objection twice: if it is still not met, it could not be.
+        """
+
+    def report(self, plan: Plan, known: Sequence[Finding]) -> PartialReport:
+        """Return what is still wrong with the last plan, and what was and was not checked."""
 
 
-def _resolve(
-    job: Job, problem: Problem, explain: Collection[str]
-) -> tuple[Resolution, Problem, tuple[Change, ...]]:
-    try:
-        return solve_and_explain(problem, explain), problem, ()
-    except ConflictError as error:
-        proof = error.proof
-    relaxation = smallest_change(problem, proof)
-    if relaxation and job.options.flag("relax"):
-        return (
-            solve_and_explain(relaxation.problem, explain),
-            relaxation.problem,
-            relaxation.changes,
-        )
-    raise no_solution(problem, proof, relaxation)
+def find_plan(goal: Goal, evidence: Sequence[Evidence] = ()) -> Plan:
+    """Return a plan to which no evidence has an objection that can be met.
+
+    List the evidence from cheapest to dearest: each is asked only when those before it are content.
+    Raises ConflictError if the goal has no solution even before any objection.
+    """
+    solver = _Solver(goal)
+    plan = solver.solve(())
+    for _ in range(MAX_ROUNDS):
+        objections = _first_objections(evidence, plan)
+        if not objections:
+            break
+        plan = solver.solve_meeting_most((*plan.objections, *objections))
+    return plan
 
 
-def _link(
-    job: Job, links: Links, problem: Problem, first: Resolution, explain: Collection[str]
-) -> tuple[Resolution, Callable[[Sequence[Finding]], LinkReport]]:
-    if not job.options.flag("link-check", True):
-        return first, lambda known: LinkReport(unchecked=[NO_LINK_CHECK])
+def judge_plan(plan: Plan, evidence: Sequence[Evidence]) -> PartialReport:
+    """Return what the rules and the evidence still find in a plan."""
+    matcher = plan.problem.matcher
+    report = judge_all(matcher, plan.problem.rules, PackageSet(plan.versions))
+    rules_checked = f"{rule_count(plan.goal.problem.rules)} of {matcher.knowledge.date}"
+    report = replace(report, checked=(rules_checked,))
+    for kind in evidence:
+        added = kind.report(plan, report.findings)
+        # Dearer evidence knows better, so its finding replaces one with the same id.
+        ids = {finding.id for finding in added.findings}
+        others = tuple(finding for finding in report.findings if finding.id not in ids)
+        report = replace(report, findings=others) + added
+    return report
 
-    def solve_again(asked: Problem) -> tuple[Resolution, dict[str, Version]]:
-        found = first if asked.rules == problem.rules else solve_and_explain(asked, explain)
-        return found, versions_of(found.solution)
 
-    mended = Mender(links, problem, {demand.name for demand in problem.demands}).mend(solve_again)
-    return mended.result, partial(links.report, mended.world, mended.linked)
+def _first_objections(evidence: Sequence[Evidence], plan: Plan) -> list[Objection]:
+    for kind in evidence:
+        if objections := kind.objections(plan):
+            return objections
+    return []
 
 
-def _as_warning(finding: Finding) -> Finding:
-    """The lock is written all the same: no release that the requirements allow mends this."""
-    return replace(finding, severity="warning") if finding.severity == "error" else finding
+class _Solver:
+    """Solves one goal under changing objections."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._goal = goal
+        self._relaxed_plans: dict[tuple[Rule, ...], Plan] = {}
+
+    def solve_meeting_most(self, objections: Sequence[Objection]) -> Plan:
+        """Solve, dropping the latest objection in each conflict until there is a solution."""
+        kept = list(objections)
+        while True:
+            try:
+                return self.solve(kept)
+            except ConflictError as error:
+                in_conflict = [each for each in kept if each.rule in error.proof.rules]
+                kept.remove((in_conflict or kept)[-1])
+
+    def solve(self, objections: Sequence[Objection]) -> Plan:
+        """Solve under all these objections. Those that may move pins are applied first."""
+        strong = tuple(each.rule for each in objections if each.may_move_pins)
+        weak = tuple(each.rule for each in objections if not each.may_move_pins)
+        if strong not in self._relaxed_plans:
+            self._relaxed_plans[strong] = self._solve_or_relax(
+                self._goal.problem.with_rules(strong)
+            )
+        plan = self._relaxed_plans[strong]
+        resolution = self._resolution(plan.problem.with_rules(weak)) if weak else plan.resolution
+        return replace(plan, resolution=resolution, objections=tuple(objections))
+
+    def _solve_or_relax(self, problem: Problem) -> Plan:
+        goal = self._goal
+        try:
+            return Plan(goal, self._resolution(problem), problem)
+        except ConflictError as error:
+            relaxation = (
+                smallest_change(problem, error.proof, goal.keep) if goal.may_relax else None
+            )
+            if relaxation is None:
+                raise
+        return Plan(goal, self._resolution(relaxation.problem), relaxation.problem, relaxation)
+
+    def _resolution(self, problem: Problem) -> Resolution:
+        if self._goal.for_a_lock:
+            return solve_and_explain(problem, self._goal.explain_again)
+        return solve(problem)

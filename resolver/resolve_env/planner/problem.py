@@ -1,128 +1,94 @@
-"""From a job to the solver's problem, and from a conflict to an answer that a user can act on."""
+"""From a request to the solver's problem: what to install, what to keep, and under which rules."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.inputs.demands import parse_demand
 from resolve_env.machine.installed import read_installed
-from resolve_env.model.demand import Demand, Origin
-from resolve_env.model.markers import applies
-from resolve_env.model.results import NoSolutionError
+from resolve_env.model.demand import Demand, Inputs
+from resolve_env.model.lock import GIT_REFS
+from resolve_env.model.markers import applicable
 from resolve_env.model.rule import Rule
-from resolve_env.planner.request import REFS, Job, check_python
-from resolve_env.rules.findings import rule_finding
+from resolve_env.planner.request import Request
 from resolve_env.rules.matcher import PackageSet
-from resolve_env.rules.ranges import broken
-from resolve_env.solver.opening import Session, builder
+from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.problem import Problem
-from resolve_env.solver.proof import Proof
-from resolve_env.solver.relax import Relaxation, all_proofs
-from resolve_env.system.errors import did_you_mean
-
-_WINDOWS_ONLY = ("pywin32", "pypiwin32", "pywinpty", "windows-curses", "tensorflow-intel")
+from resolve_env.system.errors import InputError
 
 
-def problem_of(job: Job, session: Session, rules: tuple[Rule, ...]) -> Problem:
-    assert job.machine.target.python
-    check_python(job.inputs, job.machine.target.python)
-    upgrades = [
-        parse_demand(text, Origin(Path("--upgrade-package")))
-        for text in job.options.texts("upgrade-package")
-    ]
-    catalog, inputs = session.catalog, job.inputs
-    lists = [
-        [demand for demand in listed if applies(demand.marker, catalog.environment)]
-        for listed in (inputs.overrides, inputs.demands, inputs.constraints)
-    ]
-    if any(demand.url for listed in lists for demand in listed):
-        lists = _by_name(lists, job, session, {demand.name for demand in upgrades})
-    catalog.overrides = {demand.name: demand.specifier for demand in lists[0]}
-    demands = tuple(map(catalog.overridden, lists[1]))
-    constraints = (*lists[0], *lists[2])
-    locked = job.existing.versions_for(catalog.environment) if job.existing else {}
-    preferred = {} if job.options.flag("upgrade") else installed_versions(job) | locked
-    for demand in upgrades:
-        preferred.pop(demand.name, None)
-    constraints += tuple(demand for demand in upgrades if demand.specifier)
-    problem = Problem(session.catalog, session.matcher, demands, constraints, rules, preferred)
-    return replace(problem, nearest=_known_bad(problem, locked))
+def problem_for(request: Request, catalog: Catalog, rules: tuple[Rule, ...]) -> Problem:
+    """Return what the solver must answer for a request."""
+    inputs, markers = request.inputs, catalog.environment
+    assert request.machine.target.python
+    _check_python(inputs, request.machine.target.python)
+    overrides = applicable(inputs.overrides, markers)
+    demands = applicable(inputs.demands, markers)
+    constraints = applicable(inputs.constraints, markers)
+    if any(demand.url for demand in (*overrides, *demands, *constraints)):
+        overrides, demands, constraints = _by_name(
+            request, catalog, overrides, demands, constraints
+        )
+    catalog = catalog.with_overrides(overrides)
+    upgrade_bounds = [demand for demand in request.upgrades if demand.specifier]
+
+    locked = request.existing.versions_for(markers) if request.existing else {}
+    problem = Problem(
+        catalog,
+        catalog.matcher,
+        demands=tuple(map(catalog.overridden, demands)),
+        constraints=(*overrides, *constraints, *upgrade_bounds),
+        rules=rules,
+        preferred=_preferred(request, locked),
+    )
+    return replace(problem, nearest=_broken_pins(problem, locked))
+
+
+def _check_python(inputs: Inputs, python: Version) -> None:
+    """Refuse a target whose Python the project does not allow."""
+    # A target given as 3.11 stands for any 3.11 that the project allows.
+    has_patch = len(python.release) > 2
+    candidates = [python] if has_patch else [Version(f"{python}.0"), Version(f"{python}.99")]
+    for allowed, origin in inputs.requires_python:
+        if not any(allowed.contains(candidate, prereleases=True) for candidate in candidates):
+            problem = f"{origin}: the project needs Python {allowed}, but the target has {python}"
+            raise InputError(problem, "choose another with --python-version or --venv")
 
 
 def _by_name(
-    lists: list[list[Demand]], job: Job, session: Session, upgrades: Collection[str]
-) -> list[list[Demand]]:
-    """Fetch what URLs and paths point to. A branch stays at the commit that is locked."""
+    request: Request, catalog: Catalog, *lists: Sequence[Demand]
+) -> list[tuple[Demand, ...]]:
+    """Fetch what URLs and paths point to, and return each list with names in their place."""
     from resolve_env.index.url_requirements import UrlRequirements, locked_commits
 
-    existing = None if job.options.flag("upgrade") else job.existing
-    commits = locked_commits(existing.inputs.demands) if existing else {}
-    record = existing.record if existing else None
-
-    def locked(repository: str, ref: str) -> str:
-        name, commit = commits.get(repository, ("", ""))
-        # Another tool's lock does not say which branch or tag its commit came from.
-        same = f"{repository}@{ref}" in record.options.get(REFS, ()) if record else not ref
-        return commit if same and name not in upgrades else ""
-
-    directs = UrlRequirements(
-        session.catalog.index, session.catalog.environment, builder(job.options), locked
-    )
-    named = [list(map(directs.resolve, listed)) for listed in lists]
-    session.directs.update(directs.found)
-    return named
+    # A branch stays at the commit that is locked, until its package is upgraded.
+    kept_commits = {}
+    existing = request.existing
+    if existing and not request.settings.upgrade:
+        upgraded = {demand.name for demand in request.upgrades}
+        kept = [pin for pin in existing.inputs.demands if pin.name not in upgraded]
+        refs = existing.record.options.get(GIT_REFS, ()) if existing.record else None
+        kept_commits = locked_commits(kept, refs)
+    urls = UrlRequirements(catalog.index, catalog.environment, kept_commits)
+    return [tuple(map(urls.resolve, demands)) for demands in lists]
 
 
-def binding(rules: Iterable[Rule], ids: Collection[str]) -> tuple[Rule, ...]:
-    """The rules, with these made errors: a fix must clear the warnings that it was asked about."""
-    return tuple(replace(rule, severity="error") if rule.id in ids else rule for rule in rules)
-
-
-def installed_versions(job: Job) -> dict[str, Version]:
-    environment = job.machine.environment
-    if not (environment and job.use_installed):
+def _preferred(request: Request, locked: dict[str, Version]) -> dict[str, Version]:
+    """Return the versions to try first: the lock's, and failing those the installed ones."""
+    if request.settings.upgrade:
         return {}
-    return read_installed(environment.sites).versions
+    preferred = {}
+    if request.prefers_installed and request.machine.environment:
+        preferred = read_installed(request.machine.environment.sites).versions
+    preferred.update(locked)
+    for demand in request.upgrades:
+        preferred.pop(demand.name, None)
+    return preferred
 
 
-def _known_bad(problem: Problem, locked: dict[str, Version]) -> dict[str, Version]:
-    """Locked pins that break a rule move no further than they must, so that the rest can stay."""
+def _broken_pins(problem: Problem, locked: dict[str, Version]) -> dict[str, Version]:
+    """Return the locked pins that break a rule. They move no further than they must."""
     kept = {name: version for name, version in locked.items() if name in problem.preferred}
-    in_force = (rule for rule in problem.rules if rule.severity != "note")
-    matches = broken(problem.matcher, in_force, PackageSet(kept))
+    rules = [rule for rule in problem.rules if rule.severity != "note"]
+    matches = problem.matcher.broken(rules, PackageSet(kept))
     return {name: kept[name] for match in matches for name in match.when.packages}
-
-
-def no_solution(problem: Problem, proof: Proof, relaxation: Relaxation | None) -> NoSolutionError:
-    proofs = all_proofs(problem, proof)
-    pins = {x.name: str(x.pinned) for x in (*problem.demands, *problem.constraints) if x.pinned}
-    findings = [
-        rule_finding(rule, {name: pins.get(name) for name in rule.packages})
-        for each in proofs
-        for rule in each.rules
-    ]
-    return NoSolutionError(
-        problem.matcher.target,
-        [each.facts for each in proofs],
-        findings,
-        relaxation.changes if relaxation else (),
-        _spelling(proof, problem.rules, problem.demands) or _frozen_on_windows(problem, proof),
-    )
-
-
-def _frozen_on_windows(problem: Problem, proof: Proof) -> str:
-    platform = problem.matcher.target.platform
-    found = [x for x in proof.bounds if x.name in _WINDOWS_ONLY and x.origin]
-    if not found or (platform and platform.system == "windows"):
-        return ""
-    marker = '`; sys_platform == "win32"`'
-    return f"{found[0].name} is for Windows; add {marker} to its line, or use --platform windows"
-
-
-def _spelling(proof: Proof, rules: tuple[Rule, ...], demands: tuple[Demand, ...]) -> str:
-    """Only names that the rules know are offered: a guess could be anybody's package."""
-    known = {name for rule in rules for name in rule.packages}
-    typed = (demand.name for demand in demands if demand.name in proof.unlisted)
-    return next((hint for name in typed if (hint := did_you_mean(name, known - {name}))), "")

@@ -1,259 +1,231 @@
-"""A lock to be written: its inputs, its output, its target and its record."""
+"""A request for a lock: its options, what its input files say, its output and its target."""
 
 import hashlib
 import json
-import os
-import re
-import shlex
-import shutil
-import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from packaging.version import Version
+from packaging.specifiers import SpecifierSet
 
-from resolve_env.config.load import Given, Options
-from resolve_env.config.target import Machine, environment_of, find_machine
-from resolve_env.inputs.project import find_input
+from resolve_env.config.header import lock_command, recorded_options
+from resolve_env.config.indexes import sources_for
+from resolve_env.config.layers import Flags
+from resolve_env.config.load import Config, load_config
+from resolve_env.config.machine import Machine, find_machine
+from resolve_env.config.schema import Settings
+from resolve_env.config.target import described_target
+from resolve_env.config.values import LAST_COMMIT
+from resolve_env.inputs.demands import parse_demand
+from resolve_env.inputs.last_commit import last_commit_time
+from resolve_env.inputs.project import find_input, read_inputs
+from resolve_env.inputs.pyproject import Selection
+from resolve_env.inputs.requirements import read_requirements
 from resolve_env.lockfile.existing import ExistingLock, is_pylock, read_lock
+from resolve_env.lockfile.location import default_output, lock_to_replace
 from resolve_env.lockfile.requirements_format import source_lines
-from resolve_env.machine.targets import overlay
-from resolve_env.model.demand import Inputs
+from resolve_env.machine.installed import read_installed
+from resolve_env.machine.interpreter import find_environment
+from resolve_env.metadata.building import built_metadata
+from resolve_env.model.demand import FROM_ENV, UPGRADE_PACKAGE, Demand, Inputs
 from resolve_env.model.lock import Record
-from resolve_env.model.url import Url
-from resolve_env.planner.reading import job_inputs
+from resolve_env.model.sources import Sources
+from resolve_env.rules.rule_set import packages_of
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import shown
-
-STDIO = Path("-")
-# The options that shape a lock, in the order of the header's command.
-_RECORDED = (
-    *("target", "python-version", "platform", "gpu", "driver", "uses", "ignore", "rules"),
-    *("no-builtin-rules", "link-check", "source", "constraint", "extra", "all-extras", "group"),
-    *("exclude-newer", "pre", "only-binary", "no-binary", "index-url", "extra-index-url"),
-    *("find-links", "no-index", "trusted-host", "relax", "generate-hashes", "strip-extras"),
-    *("annotate", "annotation-style", "emit-index-url", "override", "from-env", "torch-backend"),
-    *("torch-index-url", "allow-unsafe", "emit-options", "emit-find-links", "emit-trusted-host"),
-    "newline",
-)
-REFS = "git-refs"
-"""In a record's options: the branches and tags behind the lock's commits."""
-_PATHS = ("rules", "source", "constraint", "override")
-_URLS = ("torch-index-url", "index-url", "extra-index-url", "find-links")
+from resolve_env.system.files import STDIO, shown
 
 
 @dataclass(frozen=True)
-class Job:
-    options: Options
-    files: list[Path]
+class Request:
+    """Everything that is known of a lock before any index is asked."""
+
+    config: Config
+    files: tuple[Path, ...]
+    """The input files, without those that they include."""
     inputs: Inputs
     output: Path | None
     """None for stdout."""
     existing: ExistingLock | None
+    """The lock that is to be replaced."""
     machine: Machine
-    use_installed: bool
+    prefers_installed: bool
+    """Whether the target is the environment's own, so that what is installed there can stay."""
+    sources: Sources
+    """Those of the inputs, until a build of torch is chosen."""
+    source_notices: tuple[str, ...] = ()
 
     @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def is_for_pylock(self) -> bool:
+        return self.output is not None and is_pylock(self.output)
+
+    @cached_property
+    def upgrades(self) -> list[Demand]:
+        """The packages that -P frees from their locked versions, with any bounds it gives."""
+        return [parse_demand(text, UPGRADE_PACKAGE) for text in self.settings.upgrade_package]
+
+    @property
+    def names_a_torch_build(self) -> bool:
+        """Whether a flag, an index or a pin's label may ask for other than the default torch."""
+        demands = (*self.inputs.demands, *self.inputs.constraints)
+        has_label = any(demand.pinned and demand.pinned.local for demand in demands)
+        has_index = any(url.has_torch_builds for url in self.inputs.sources.urls)
+        return bool(self.settings.torch_backend) or has_label or has_index
+
+    @cached_property
     def record(self) -> Record:
+        """What the lock will say of itself, so that any machine can write it again."""
         folder = self.output.parent if self.output else Path()
-        options = {"inputs": [relative(x, folder) for x in self.files], **self._explicit(folder)}
-        target = self.machine.target.as_settings()
-        return Record(target, options, self._digest(), tuple(self.options.ignored_inline))
+        return Record(
+            target=self.machine.target.as_settings(),
+            options=recorded_options(self.config, self.files, folder),
+            digest=self._digest(),
+            ignored=tuple(self.inputs.ignored_rules),
+        )
 
     @property
     def command(self) -> str:
-        words = ["resolve-env", "lock", *(_argument(relative(x, Path())) for x in self.files)]
-        if self.output and self.output != _default_output(self.files):
-            words.append(f"--output-file={relative(self.output, Path())}")
-        for key, value in self._explicit(Path()).items():
-            if isinstance(value, bool):
-                words.append(f"--{key}" if value else f"--no-{key}")
-            else:
-                words += (f"--{key}={x}" for x in ([value] if isinstance(value, str) else value))
-        return os.environ.get("CUSTOM_COMPILE_COMMAND") or shlex.join(words)
-
-    def _explicit(self, folder: Path) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key in filter(self.options.is_explicit, _RECORDED):
-            value = self.options.as_given(key)
-            if key in _PATHS:
-                value = [relative(path, folder) for path in self.options.paths(key)]
-            elif key in _URLS:
-                if not self.options.flag("emit-index-url", True):
-                    continue
-                safe = [Url(text).for_lock for text in self.options.texts(key)]
-                value = safe[0] if isinstance(value, str) else safe
-            if (
-                value is not False
-                or key in ("link-check", "annotate", "allow-unsafe")
-                or key.startswith("emit-")
-            ):
-                found[key] = value
-        return found
+        """The command for the lock's header."""
+        is_default = self.output is None or self.output == default_output(self.files)
+        return lock_command(self.config, self.files, None if is_default else self.output)
 
     def _digest(self) -> str:
-        """Of what the inputs mean, so that comments and spacing do not make a lock stale."""
-        inputs, options = self.inputs, self.options
-        meaning = [
-            [[f"{x}; {x.marker}" for x in xs] for xs in (inputs.demands, inputs.constraints)],
+        """Hash what the inputs mean, so that comments and spacing do not make a lock stale.
+
+        Locks store this, so a part that is added must be left out wherever it is not used.
+        """
+        inputs, settings = self.inputs, self.settings
+        meaning: list[object] = [
+            [_with_markers(inputs.demands), _with_markers(inputs.constraints)],
             [*source_lines(inputs.sources), inputs.sources.pre],
             self.machine.target.as_settings(),
-            [options.uses(), sorted(options.ignored()), options.text("exclude-newer")],
+            [settings.uses, sorted(settings.ignore), settings.exclude_newer],
         ]
-        meaning += [[str(x) for x in inputs.overrides]] if inputs.overrides else []
-        meaning += [[backend]] if (backend := options.text("torch-backend")) else []
+        if inputs.overrides:
+            meaning.append([str(demand) for demand in inputs.overrides])
+        if settings.torch_backend:
+            meaning.append([settings.torch_backend])
         return f"sha256:{hashlib.sha256(json.dumps(meaning).encode()).hexdigest()}"
 
 
-def new_job(given: Given) -> Job:
-    named = [Path(text) for text in given.get("inputs", ())]
-    options = Options(given, named[0].parent if named else Path(), like_pip_compile=True)
-    files = named if options.flag("from-env") else options.paths("inputs") or [find_input()]
-    output = next(iter(options.paths("output-file")), None)
-    if named and not options.is_explicit("output-file") and options.is_set("inputs"):
-        output = None  # The project's output belongs to the project's inputs.
-    if (output := output or _default_output(files)) is None:
-        raise InputError("several inputs, or stdin, need an output file", "add -o FILE")
-    inputs = job_inputs(options, files)
-    existing = None if output == STDIO else _replaceable(output, inputs, options)
-    described = options.described_target()
+def new_request(flags: Flags) -> Request:
+    """Return the request that the flags and the project's settings make."""
+    named = [Path(text) for text in flags.get("inputs", ())]
+    config = load_config("lock", flags, near=named[0].parent if named else Path())
+    settings = config.settings
+    files = tuple(named) if settings.from_env else settings.inputs or (find_input(),)
+    output = _output(config, files, inputs_are_named=bool(named))
+    inputs = _read_inputs(config, files)
+    config = _as_the_inputs_say(config, inputs, files)
+
+    existing = None
+    if output:
+        is_bare = not (settings.header or settings.annotate)
+        existing = lock_to_replace(output, inputs.files, bare=is_bare)
+    described = described_target(config)
     described = replace(described, python=described.python or inputs.python)
-    complete = described.python and described.platform and described.gpus is not None
-    machine = find_machine(described, None if complete else environment_of(options))
-    use_installed = not (described.python or described.platform)
-    return Job(
-        options,
-        files,
-        inputs,
-        None if output == STDIO else output,
-        existing,
-        machine,
-        use_installed,
+    is_complete = described.python and described.platform and described.gpus is not None
+    environment = None if is_complete else find_environment(settings.venv)
+    machine = find_machine(described, environment, config.knowledge)
+    prefers_installed = not (described.python or described.platform)
+    return Request(
+        config, files, inputs, output, existing, machine, prefers_installed, inputs.sources
     )
 
 
-def recorded_job(given: Given, path: Path) -> Job:
-    """The job that wrote a lock, whatever machine this is."""
+def recorded_request(flags: Flags, path: Path) -> Request:
+    """Return the request that wrote a lock, whatever machine this is. Flags still count."""
     existing = read_lock(path)
-    if existing.record is None:
-        raise InputError(
-            f"{shown(path)} does not record how it was written", "write it with `resolve-env lock`"
-        )
-    options = Options(
-        {k: v for k, v in given.items() if k != "inputs"},
-        path.parent,
-        (path, existing.record),
-        like_pip_compile=True,
-    )
-    files = options.paths("inputs")
-    target = overlay(options.recorded_target, options.described_target())
-    if not ((files or options.flag("from-env")) and target.python and target.platform):
+    if existing.recorded is None:
+        problem = f"{shown(path)} does not record how it was written"
+        raise InputError(problem, "write it with `resolve-env lock`")
+    without_inputs = {key: value for key, value in flags.items() if key != "inputs"}
+    config = load_config("lock", without_inputs, path.parent, existing.recorded)
+    files = config.settings.inputs
+    target = config.recorded_target.overlaid_with(described_target(config))
+    if not ((files or config.settings.from_env) and target.python and target.platform):
         raise InputError(f"the record in {shown(path)} is incomplete", "write the lock again")
-    machine = find_machine(target, None)
-    return Job(options, files, job_inputs(options, files), path, existing, machine, False)
+    inputs = _read_inputs(config, files)
+    config = _as_the_inputs_say(config, inputs, files)
+    machine = find_machine(target, None, config.knowledge)
+    return Request(config, files, inputs, path, existing, machine, False, inputs.sources)
 
 
-def find_lock(given: Given) -> Path:
-    """The lock that bare `resolve-env` writes in this folder."""
-    named = Options(given).paths("output-file")
-    usual = map(Path, ("requirements.lock", "requirements.txt", "pylock.toml"))
-    found = (x for x in usual if x.is_file() and read_lock(x).looks_generated)
-    if path := next(iter(named), None) or next(found, None):
-        return path
-    raise InputError("this folder has no lock", "run `resolve-env` to write one, or name the file")
+def _output(config: Config, files: Sequence[Path], *, inputs_are_named: bool) -> Path | None:
+    """Return where the lock goes; None is stdout."""
+    output = config.settings.output_file
+    is_explicit = any(layer.is_explicit for layer in config.layers_with("output-file"))
+    project_has_inputs = any(not layer.is_explicit for layer in config.layers_with("inputs"))
+    if inputs_are_named and project_has_inputs and not is_explicit:
+        output = None  # The project's output belongs to the project's inputs, and not to these.
+    output = output or default_output(files)
+    if output is None:
+        raise InputError("several inputs, or stdin, need an output file", "add -o FILE")
+    return None if output == STDIO else output
 
 
-def recorded_locks(given: Given) -> list[Path]:
-    """Every lock of ours that git tracks at or below this folder, or else the project's."""
-    search = [
-        "git",
-        "grep",
-        "-lzF",
-        "autogenerated by resolve-env",
-        "--",
-        "*.txt",
-        "*.lock",
-        "*.toml",
-    ]
-    found = subprocess.run(search, capture_output=True).stdout if shutil.which("git") else b""
-    paths = (Path(os.fsdecode(name)) for name in found.split(b"\0") if name)
-    return [path for path in paths if read_lock(path).record] or [find_lock(given)]
+def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
+    """Read the input files, and add what the options ask for."""
+    settings = config.settings
+    selection = Selection(settings.extra, settings.all_extras, settings.group)
+    build = built_metadata if settings.allow_build else None
+    inputs = read_inputs(files, settings.constraint, selection, config.knowledge, build)
+    for path in settings.override:
+        listed = Inputs(files=inputs.files, notices=inputs.notices)
+        read_requirements(path, listed)
+        inputs.overrides += listed.demands
+    if settings.from_env:
+        inputs.demands += _installed_demands(settings)
+    if any(demand.conda for demand in inputs.demands):
+        inputs = _without_unknown_conda_packages(inputs, config)
+    return replace(inputs, sources=sources_for(settings, inputs.sources))
 
 
-def relative(path: Path, folder: Path) -> str:
-    """Never absolute, since that would differ between machines."""
-    if path == STDIO:
-        return str(path)
-    try:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # On another drive of Windows.
-        return path.as_posix()
+def _as_the_inputs_say(config: Config, inputs: Inputs, files: Sequence[Path]) -> Config:
+    """Return the configuration, with the rules that comments ignore and the last commit's time."""
+    config.check_ignore_comments(inputs.ignores)
+    config = config.also_ignoring(inputs.ignored_rules)
+    if config.settings.exclude_newer == LAST_COMMIT:
+        return config.with_settings(exclude_newer=last_commit_time(files))
+    return config
 
 
-def _argument(path: str) -> str:
-    return f"./{path}" if path.startswith("-") and path != "-" else path
-
-
-def check_python(inputs: Inputs, python: Version) -> None:
-    for wanted, origin in inputs.requires_python:
-        # A target given as 3.11 stands for any 3.11 that the project allows.
-        patches = (
-            [python] if len(python.release) > 2 else [Version(f"{python}.{x}") for x in (0, 99)]
-        )
-        if not any(wanted.contains(patch, prereleases=True) for patch in patches):
-            problem = f"{origin}: the project needs Python {wanted}, but the target has {python}"
-            raise InputError(problem, "choose another with --python-version or --venv")
-
-
-def _default_output(files: list[Path]) -> Path | None:
-    if not files:
-        return Path("requirements.lock")
-    if len(files) != 1 or files[0] == STDIO:
-        return None
-    source = files[0]
-    if source.suffix == ".txt" or (source.suffix == ".py" and source.name != "setup.py"):
-        return source.with_suffix(".lock")
-    if source.suffix == ".in":
-        return source.with_suffix(".txt")
-    usual, other = source.with_name("requirements.txt"), source.with_name("requirements.lock")
-    return other if other.exists() or (usual.is_file() and not _is_generated(usual)) else usual
-
-
-def _is_generated(path: Path) -> bool:
-    try:
-        return read_lock(path).looks_generated
-    except InputError:
-        return False
-
-
-def _replaceable(output: Path, inputs: Inputs, options: Options) -> ExistingLock | None:
-    """The lock at the output's path. Anything else there is somebody's work."""
-    if output.suffix == ".toml" and not re.fullmatch(r"pylock\.([^.]+\.)?toml", output.name):
-        problem = f"installers would not read {output.name} as a lock"
-        raise InputError(problem, "use pylock.toml or pylock.NAME.toml, with no dot in NAME")
-    if not output.exists():
-        return None
-    elsewhere = "choose another file with -o"
-    if any(path.exists() and output.samefile(path) for path in inputs.files):
-        raise InputError(f"{shown(output)} is an input, so it cannot be the output", elsewhere)
-    if not output.is_file():
-        raise InputError(f"{shown(output)} is not a file", f"{elsewhere}; `-o -` is stdout")
-    try:
-        existing = read_lock(output)
-    except InputError as error:
+def _installed_demands(settings: Settings) -> list[Demand]:
+    """Return a pin for each package of the environment, apart from pip itself."""
+    installed = read_installed(find_environment(settings.venv).sites)
+    if installed.damaged:
+        path, problem = installed.damaged[0]
         raise InputError(
-            error.message, f"mend or delete {shown(output)}, or {elsewhere}"
-        ) from error
-    if not (existing.looks_generated or is_pylock(output) or _is_bare_lock(existing, options)):
-        problem = f"{shown(output)} looks written by hand, so it was not replaced"
-        raise InputError(problem, f"move it away, or {elsewhere}")
-    return existing
+            f"{shown(path)} cannot be read: {problem}", "`resolve-env audit` says more"
+        )
+    demands = []
+    for name in sorted(installed.distributions.keys() - {"pip"}):
+        found = installed.distributions[name]
+        if found.url:
+            demands.append(Demand(name, url=found.url, origin=FROM_ENV, editable=found.editable))
+        else:
+            demands.append(Demand(name, SpecifierSet(f"=={found.version}"), origin=FROM_ENV))
+    return demands
 
 
-def _is_bare_lock(existing: ExistingLock, options: Options) -> bool:
-    """With no header and no annotations, sorted exact pins are all that a lock has to show."""
-    if options.flag("header", True) or options.flag("annotate", True) or "#" in existing.text:
-        return False
-    names = [demand.name for demand in existing.inputs.demands if not demand.url]
-    return names == sorted(names) and existing.versions.keys() >= set(names)
+def _without_unknown_conda_packages(inputs: Inputs, config: Config) -> Inputs:
+    """Leave to conda what the knowledge base does not know. On an index it could be anybody's."""
+    known = config.knowledge.known_providers | packages_of(config.rule_set.rules)
+    kept, left = [], []
+    for demand in inputs.demands:
+        if not demand.conda or demand.name in known:
+            kept.append(replace(demand, conda=False))
+        elif demand.name != "pip":
+            left.append(f"{demand.name} ({demand.origin})")
+    notices = list(inputs.notices)
+    if left:
+        notices.append(f"left to conda; list any under `pip:` to lock it: {', '.join(left)}")
+    return replace(inputs, demands=kept, notices=notices)
+
+
+def _with_markers(demands: Sequence[Demand]) -> list[str]:
+    return [f"{demand}; {demand.marker}" for demand in demands]

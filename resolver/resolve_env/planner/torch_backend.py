@@ -1,68 +1,63 @@
-"""Which build of the torch family a job uses, and the session that goes with it."""
+"""Choosing the build of torch, such as cu128, when a request names one or leaves it to us."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from packaging.version import Version
 
-from resolve_env.index.client import BUILT_WITH_TORCH
-from resolve_env.model.demand import Sources
-from resolve_env.model.torch_table import driver_floor, is_below, known_variants, tabled_build
+from resolve_env.config.indexes import catalog_for
+from resolve_env.model.demand import Demand
+from resolve_env.model.sources import Sources
+from resolve_env.model.torch_build import TORCH, VARIANT
+from resolve_env.model.torch_table import cuda_of_variant, is_driver_below
 from resolve_env.model.url import TORCH_INDEX, Url
-from resolve_env.planner.problem import problem_of
-from resolve_env.planner.request import Job
-from resolve_env.solver.opening import Progress, Session, open_session
-from resolve_env.solver.policy import solve
+from resolve_env.planner.plan import Goal, find_plan
+from resolve_env.planner.problem import problem_for
+from resolve_env.planner.request import Request
 from resolve_env.solver.proof import ConflictError
 from resolve_env.system.errors import InputError
-
-_VARIANT = re.compile(r"cpu|xpu|cu\d{2,3}|rocm\d+(\.\d+)+")
-
-
-@contextmanager
-def job_session(job: Job, progress: Progress) -> Iterator[Session]:
-    sources, notices = _sources(job, progress)
-    with open_session(job.options, job.machine, sources, progress) as session:
-        yield replace(session, notices=(*notices, *session.notices))
+from resolve_env.system.progress import Progress
 
 
-def _sources(job: Job, progress: Progress) -> tuple[Sources, list[str]]:
-    sources, asked = job.inputs.sources, job.options.text("torch-backend").lower()
-    if asked not in ("", "auto") and not _VARIANT.fullmatch(asked):
-        problem = f"{asked!r} is not auto, cpu, xpu, or a build such as cu128 or rocm6.4"
-        raise job.options.table("torch-backend").error("torch-backend", problem)
-    family = [
-        x for x in (*job.inputs.demands, *job.inputs.constraints) if x.name in BUILT_WITH_TORCH
-    ]
-    locals_ = {x.pinned.local: x for x in family if x.pinned and not x.url}
-    pinned = next((x for x in locals_ if x and _VARIANT.fullmatch(x)), "")
-    if pinned and asked not in ("", "auto", pinned):
-        demand = locals_[pinned]
-        raise InputError(f"{demand.origin}: {demand} is not the build that --torch-backend names")
-    urls = filter(None, (sources.index_url, *sources.extra_index_urls, *sources.find_links))
-    named = [url for url in urls if url.torch_variant or "torch_stable" in url.typed]
-    if variant := pinned or (asked if asked != "auto" else ""):
-        if any(url.torch_variant in ("", variant) for url in named) or (
-            pinned and sources.find_links
-        ):
-            return replace(sources, torch_variant=variant), []
-        return _with_variant(job, variant), []
+def with_torch_build(request: Request, progress: Progress) -> Request:
+    """Return the request, with sources that give the build of torch that it asks for."""
+    sources = request.sources
+    asked = request.settings.torch_backend.lower()
+    named = "" if asked == "auto" else asked
+    pinned, pin = _pinned_variant(request)
+    if pin and named not in ("", pinned):
+        raise InputError(f"{pin.origin}: {pin} is not the build that --torch-backend names")
+
+    torch_urls = [url for url in sources.urls if url.has_torch_builds]
+    if variant := pinned or named:
+        # A page with no variant in its address lists every build.
+        has_its_index = any(url.torch_variant in ("", variant) for url in torch_urls)
+        if has_its_index or (pinned and sources.find_links):
+            return replace(request, sources=replace(sources, torch_variant=variant))
+        return replace(request, sources=_sources_with(variant, request))
     if asked == "auto":
-        return _automatic(job, progress)
-    if named and not all(x in sources.find_links for x in named):
-        return _as_meant(job, progress)
-    return sources, []
+        return _with_best_variant(request, progress)
+    if any(url not in sources.find_links for url in torch_urls):
+        return _as_pip_would(request, progress)
+    return request
 
 
-def _with_variant(job: Job, variant: str) -> Sources:
-    base = job.options.text("torch-index-url") or TORCH_INDEX
+def _pinned_variant(request: Request) -> tuple[str, Demand | None]:
+    """Return the variant that a pin such as `torch==2.5.1+cu118` names, and that pin."""
+    for demand in (*request.inputs.demands, *request.inputs.constraints):
+        if demand.name in request.config.knowledge.built_with_torch and not demand.url:
+            label = demand.pinned.local if demand.pinned else None
+            if label and VARIANT.fullmatch(label):
+                return label, demand
+    return "", None
+
+
+def _sources_with(variant: str, request: Request) -> Sources:
+    base = request.settings.torch_index_url or TORCH_INDEX
     index = Url(f"{base.rstrip('/')}/{variant}")
-    return replace(_without_torch(job.inputs.sources), torch_variant=variant, torch_index=index)
+    return replace(_without_torch_index(request.sources), torch_variant=variant, torch_index=index)
 
 
-def _without_torch(sources: Sources) -> Sources:
+def _without_torch_index(sources: Sources) -> Sources:
     main = sources.index_url
     return replace(
         sources,
@@ -71,70 +66,81 @@ def _without_torch(sources: Sources) -> Sources:
     )
 
 
-def _as_meant(job: Job, progress: Progress) -> tuple[Sources, list[str]]:
-    """pip takes a pinned torch from the main index when PyTorch's does not have that release."""
-    sources = job.inputs.sources
-    pin = next(
-        (x for x in job.inputs.demands if x.name == "torch" and x.pinned and not x.url), None
-    )
-    if pin and not (sources.index_url and sources.index_url.torch_variant):
-        with open_session(job.options, job.machine, sources, progress) as session:
-            if not session.catalog.releases("torch").matching(pin.specifier):
-                return _without_torch(sources), [f"{pin} is not on the PyTorch index that is named"]
-    return sources, []
+def _as_pip_would(request: Request, progress: Progress) -> Request:
+    """Drop an extra index of PyTorch's that lacks the pinned torch, as pip would pass it over."""
+    sources = request.sources
+    on_torch = [demand for demand in request.inputs.demands if demand.name == TORCH]
+    pin = next((demand for demand in on_torch if demand.pinned and not demand.url), None)
+    if pin is None or (sources.index_url and sources.index_url.torch_variant):
+        return request
+    with catalog_for(request.config, request.machine, sources, progress) as catalog:
+        versions = catalog.releases(TORCH).versions
+    if any(pin.specifier.contains(version, prereleases=True) for version in versions):
+        return request
+    notice = f"{pin} is not on the PyTorch index that is named"
+    return replace(request, sources=_without_torch_index(sources), source_notices=(notice,))
 
 
-def _automatic(job: Job, progress: Progress) -> tuple[Sources, list[str]]:
-    """The build that gives the newest torch with no fault on the target."""
-    best: tuple[Version, str] | None = None
-    variants = _candidates(job)
-    locked = job.existing.versions.get("torch") if job.existing else None
-    keeps = (
-        locked
-        and not job.options.flag("upgrade")
-        and "torch" not in job.options.words("upgrade-package")
-    )
-    kept = locked.local if locked and keeps else None
-    for variant in sorted(variants, key=lambda x: x != kept):
-        with open_session(
-            job.options, job.machine, _with_variant(job, variant), progress
-        ) as session:
-            releases = session.catalog.releases("torch").versions
-            if not releases or (best and Version(releases[-1].public) <= best[0]):
+def _with_best_variant(request: Request, progress: Progress) -> Request:
+    """Choose the build that solves with the newest torch. A locked build stays if it solves."""
+    variants = _loadable_variants(request)
+    locked = _locked_variant(request)
+    best_variant, best_version = "", Version("0")
+    for variant in sorted(variants, key=lambda variant: variant != locked):
+        sources = _sources_with(variant, request)
+        with catalog_for(request.config, request.machine, sources, progress) as catalog:
+            offered = catalog.releases(TORCH).versions
+            if not offered or Version(offered[-1].public) <= best_version:
                 continue
             try:
-                solution = solve(problem_of(job, session, job.options.rules_in_force())).solution
+                problem = problem_for(request, catalog, request.config.rules_in_force())
+                versions = find_plan(Goal(problem)).versions
             except ConflictError:
                 continue
-        if "torch" not in solution:
-            return job.inputs.sources, []
-        if best is None or Version(solution["torch"].version.public) > best[0]:
-            best = Version(solution["torch"].version.public), variant
-        if variant == kept:
+        if TORCH not in versions:
+            return request
+        if (version := Version(versions[TORCH].public)) > best_version:
+            best_variant, best_version = variant, version
+        if variant == locked:
             break
-    if best:
-        return _with_variant(job, best[1]), [f"--torch-backend auto chose {best[1]}"]
-    none = "no build on PyTorch's index suits this target and these requirements"
-    return job.inputs.sources, [f"{none}, so the default one is used"] if variants else []
+    if best_variant:
+        notice = f"--torch-backend auto chose {best_variant}"
+        return replace(
+            request, sources=_sources_with(best_variant, request), source_notices=(notice,)
+        )
+    if variants:
+        notice = "no build on PyTorch's index suits this target and these requirements"
+        return replace(request, source_notices=(f"{notice}, so the default one is used",))
+    return request
 
 
-def _candidates(job: Job) -> list[str]:
-    """Newest first. The solver judges each by the GPUs' capabilities."""
-    target = job.machine.target
+def _locked_variant(request: Request) -> str | None:
+    """Return the variant in the existing lock, unless torch is to be upgraded."""
+    is_upgraded = request.settings.upgrade or any(each.name == TORCH for each in request.upgrades)
+    locked = request.existing.versions.get(TORCH) if request.existing else None
+    return locked.local if locked and not is_upgraded else None
+
+
+def _loadable_variants(request: Request) -> list[str]:
+    """Return the builds that the target's driver can load, newest first.
+
+    Whether each has kernels for the GPUs depends on the release, so the solver judges that.
+    """
+    target, table = request.machine.target, request.config.knowledge.torch
     if target.platform and target.platform.system == "macos":
         return []
-    if target.gpus is None or (target.nvidia_gpus and not target.driver):
-        lacking = "--gpu" if target.gpus is None else "--driver"
-        raise InputError(
-            f"--torch-backend auto needs to know the target's {lacking[2:]}", f"add {lacking}"
-        )
+    if target.gpus is None:
+        raise InputError("--torch-backend auto needs to know the target's gpu", "add --gpu")
     if not target.nvidia_gpus:
         has_amd = any(gpu.vendor == "amd" for gpu in target.gpus)
-        return [x for x in known_variants() if x.startswith("rocm")] if has_amd else ["cpu"]
-
-    def loads(variant: str) -> bool:
-        build = tabled_build(Version("0"), target.platform, variant)
-        floor = driver_floor(build.cuda, target.platform) if build and build.cuda else None
-        return bool(floor and target.driver and not is_below(target.driver, floor))
-
-    return list(filter(loads, known_variants()))
+        rocm = [variant for variant in table.variants if variant.startswith("rocm")]
+        return rocm if has_amd else ["cpu"]
+    if target.driver is None:
+        raise InputError("--torch-backend auto needs to know the target's driver", "add --driver")
+    loadable = []
+    for variant in table.variants:
+        cuda = cuda_of_variant(variant)
+        floor = table.driver_floor(cuda, target.platform) if cuda else None
+        if floor and not is_driver_below(target.driver, floor):
+            loadable.append(variant)
+    return loadable

@@ -1,6 +1,7 @@
-"""Findings, as text and as JSON."""
+"""Findings, and what was and was not checked, as text and as JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from resolve_env.model.finding import Finding, Unchecked
@@ -8,16 +9,20 @@ from resolve_env.report.style import Pen
 from resolve_env.system.files import shown
 
 SCHEMA = 1
+"""The version of every command's JSON. Keys may be added without a new version."""
 
 
 def packages_text(packages: Mapping[str, str | None]) -> str:
-    return ", ".join(f"{name} {x}" if x else name for name, x in packages.items())
+    """Return words such as "torch 2.2.2, numpy"."""
+    return ", ".join(f"{name} {version}" if version else name for name, version in packages.items())
 
 
 def finding_lines(finding: Finding, pen: Pen) -> list[str]:
+    """Return one finding in full."""
     where = f"{pen.paint(str(finding.locations[0]), 'bold')}: " if finding.locations else ""
     severity = pen.paint(finding.severity, finding.severity)
     title = f"{where}{severity}: {pen.paint(finding.summary, 'bold')}"
+    unwrapped = replace(pen, width=0)  # A command must stay on one line, to be pasted.
     return [
         f"{title} {pen.paint(f'[{finding.id}]', 'dim')}",
         *pen.field("packages", packages_text(finding.packages)),
@@ -26,18 +31,29 @@ def finding_lines(finding: Finding, pen: Pen) -> list[str]:
         *pen.field("cause", finding.cause),
         *pen.field("evidence", ", ".join((finding.evidence, *finding.sources[:2]))),
         *pen.field("remedy", finding.remedy),
-        *Pen(pen.colour).field("fix", finding.fix),
-        *pen.field("how sure", finding.basis and f"{finding.confidence}: {finding.basis}"),
+        *unwrapped.field("fix", finding.fix),
+        *pen.field("how sure", f"{finding.confidence}: {finding.basis}" if finding.basis else ""),
     ]
 
 
-def coverage_lines(checked: Sequence[str], unchecked: Iterable[Unchecked], pen: Pen) -> list[str]:
-    gaps = [f"{gap.what}: {gap.why}" for gap in unchecked]
+def coverage_lines(checked: Sequence[str], unchecked: Sequence[Unchecked], pen: Pen) -> list[str]:
+    """Return the closing lines that say what was checked, and what was not."""
     lines = [pen.line("Checked: ", "; ".join(checked), "bold")] if checked else []
-    return [*lines, pen.paint("Not checked:", "bold"), *pen.bullets(gaps)] if gaps else lines
+    if unchecked:
+        lines += pen.section("Not checked:", [f"{gap.what}: {gap.why}" for gap in unchecked])
+    return lines
 
 
-def finding_json(finding: Finding) -> dict[str, Any]:
+def common_json(findings: Iterable[Finding], unchecked: Iterable[Unchecked]) -> dict[str, Any]:
+    """Return the keys that the JSON of every judging command begins with."""
+    return {
+        "schema": SCHEMA,
+        "findings": [_finding_json(finding) for finding in findings],
+        "unchecked": [{"what": gap.what, "why": gap.why} for gap in unchecked],
+    }
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
     return {
         "id": finding.id,
         "severity": finding.severity,
@@ -50,13 +66,8 @@ def finding_json(finding: Finding) -> dict[str, Any]:
         "confidence": finding.confidence,
         "evidence": finding.evidence,
         "sources": list(finding.sources),
-        "locations": [{"file": shown(x.path), "line": x.line or None} for x in finding.locations],
-    }
-
-
-def common_json(findings: Iterable[Finding], unchecked: Iterable[Unchecked]) -> dict[str, Any]:
-    return {
-        "schema": SCHEMA,
-        "findings": [finding_json(finding) for finding in findings],
-        "unchecked": [{"what": gap.what, "why": gap.why} for gap in unchecked],
+        "locations": [
+            {"file": shown(origin.path), "line": origin.line or None}
+            for origin in finding.locations
+        ],
     }

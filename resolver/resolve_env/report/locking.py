@@ -1,8 +1,9 @@
-"""What `lock` and `why` say."""
+"""What `lock` and `why` say, as text and as JSON."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from resolve_env.model.finding import Finding
 from resolve_env.model.lock import Change
 from resolve_env.model.results import Adjustment, Explanation, LockResult, NoSolutionError
 from resolve_env.report.findings import common_json, coverage_lines, finding_lines, packages_text
@@ -14,73 +15,62 @@ _MOST_MOVES = 20
 
 
 def summary_lines(result: LockResult, pen: Pen) -> Iterator[str]:
-    yield pen.paint(
-        _headline(result),
-        "error" if result.failed else "good" if result.written or not result.changed else "bold",
-    )
+    """Yield the summary of a lock: what was held back, added or changed, and what is wrong."""
+    yield pen.paint(*_headline(result))
     yield pen.line("Target: ", str(result.target), "bold")
     if result.relaxed:
-        yield pen.paint("Relaxed (the input files are unchanged):", "warning")
-        yield from pen.bullets(_change_texts(result.relaxed))
+        title = "Relaxed (the input files are unchanged):"
+        yield from pen.section(title, map(_change_text, result.relaxed), "warning")
     for title, effect in (("Held back:", "held back"), ("Added:", "added")):
-        if listed := [x for x in result.adjustments if x.reasons[0].effect == effect]:
+        if listed := [each for each in result.adjustments if each.reasons[0].effect == effect]:
             yield pen.paint(title, "bold")
             for adjustment in listed:
                 yield from _adjustment_lines(adjustment, pen)
     if moves := list(_moves(result)):
-        more = [f"and {len(moves) - _MOST_MOVES} more"] if len(moves) > _MOST_MOVES else []
-        yield pen.line("Changed: ", ", ".join([*moves[:_MOST_MOVES], *more]), "bold")
+        if len(moves) > _MOST_MOVES:
+            moves = [*moves[:_MOST_MOVES], f"and {len(moves) - _MOST_MOVES} more"]
+        yield pen.line("Changed: ", ", ".join(moves), "bold")
     for finding in result.findings:
-        if finding.severity == "note":
-            where = packages_text(finding.packages) or ", ".join(map(str, finding.locations[:1]))
-            text = f"{where}: {finding.summary} [{finding.id}]"
-            yield pen.line("note: ", text, "note")
-        else:
-            yield from finding_lines(finding, pen)
-    yield from (pen.line("note: ", notice, "note") for notice in result.notices)
+        yield from [_note_line(finding, pen)] if finding.is_note else finding_lines(finding, pen)
+    for notice in result.notices:
+        yield pen.line("note: ", notice, "note")
     yield from coverage_lines(result.checked, result.unchecked, pen)
 
 
 def summary_json(result: LockResult) -> dict[str, Any]:
+    """Return the JSON of `lock`."""
     return common_json(result.findings, result.unchecked) | {
         "lock": shown(result.path) if result.path else None,
         "changed": result.changed,
         "target": result.target.as_settings(),
         "pins": dict(result.pins),
-        "adjustments": [
-            {
-                "name": x.name,
-                "version": x.version,
-                "effect": x.reasons[0].effect,
-                "instead_of": x.instead_of or None,
-                "rules": [reason.rule for reason in x.reasons],
-            }
-            for x in result.adjustments
-        ],
+        "adjustments": [_adjustment_json(adjustment) for adjustment in result.adjustments],
         "changes": _changes_json(result.relaxed),
         "notices": list(result.notices),
     }
 
 
 def no_solution_lines(error: NoSolutionError, pen: Pen) -> Iterator[str]:
+    """Yield why no lock is possible, and what would make one possible."""
     yield pen.line("error: ", f"no lock is possible for {error.target}", "error")
     for number, facts in enumerate(error.conflicts):
-        alone = "Also:" if number else "Because:"
-        together = "Nor can these:" if number else "These cannot all hold:"
-        yield pen.paint(together if len(facts) > 1 else alone, "bold")
-        yield from pen.bullets(facts)
+        if number == 0:
+            title = "These cannot all hold:" if len(facts) > 1 else "Because:"
+        else:
+            title = "Nor can these:" if len(facts) > 1 else "Also:"
+        yield from pen.section(title, facts)
     if error.findings:
-        yield pen.paint("What the rules advise:", "bold")
-        yield from pen.bullets(f"{finding.id}: {finding.remedy}" for finding in error.findings)
+        remedies = [f"{finding.id}: {finding.remedy}" for finding in error.findings]
+        yield from pen.section("What the rules advise:", remedies)
     if error.changes:
-        yield pen.paint("The smallest change that solves:", "bold")
-        yield from pen.bullets(_change_texts(error.changes))
+        yield from pen.section("The smallest change that solves:", map(_change_text, error.changes))
         yield pen.line("hint: ", "make that change, or add --relax to lock as if you had", "note")
     if error.hint:
         yield pen.line("hint: ", error.hint, "note")
 
 
 def no_solution_json(error: NoSolutionError) -> dict[str, Any]:
+    """Return the JSON of `lock` when no lock is possible."""
     return common_json(error.findings, ()) | {
         "lock": None,
         "target": error.target.as_settings(),
@@ -89,41 +79,63 @@ def no_solution_json(error: NoSolutionError) -> dict[str, Any]:
     }
 
 
-def explanation_lines(found: Explanation, pen: Pen) -> Iterator[str]:
-    yield pen.paint(f"{found.name} {found.version} is in the lock because:", "bold")
-    yield from pen.bullets(found.needed_by)
-    yield pen.paint(found.verdict, "bold")
-    yield from pen.bullets(found.facts)
-    if found.remedies:
-        yield pen.paint("What the rules advise:", "bold")
-        yield from pen.bullets(found.remedies)
+def explanation_lines(explanation: Explanation, pen: Pen) -> Iterator[str]:
+    """Yield the answer of `why`."""
+    title = f"{explanation.name} {explanation.version} is in the lock because:"
+    yield from pen.section(title, explanation.needed_by)
+    yield from pen.section(explanation.verdict, explanation.facts)
+    if explanation.remedies:
+        yield from pen.section("What the rules advise:", explanation.remedies)
 
 
-def _headline(result: LockResult) -> str:
+def _headline(result: LockResult) -> tuple[str, str]:
+    """Return the first line of a summary, and its style."""
     size = count(len(result.pins), "package")
     if result.failed:
-        return "No lock that was tried runs, so none was written"
+        return "No lock that was tried runs, so none was written", "error"
     if result.path is None:
-        return f"Locked {size}"
+        return f"Locked {size}", "bold"
     if not result.changed:
-        return f"{shown(result.path)} is up to date ({size})"
+        return f"{shown(result.path)} is up to date ({size})", "good"
     if result.written:
-        return f"Locked {size} in {shown(result.path)}"
-    return f"{shown(result.path)} is out of date, and was not written ({size})"
+        return f"Locked {size} in {shown(result.path)}", "good"
+    return f"{shown(result.path)} is out of date, and was not written ({size})", "bold"
+
+
+def _note_line(finding: Finding, pen: Pen) -> str:
+    where = packages_text(finding.packages)
+    if not where and finding.locations:
+        where = str(finding.locations[0])
+    return pen.line("note: ", f"{where}: {finding.summary} [{finding.id}]", "note")
 
 
 def _adjustment_lines(adjustment: Adjustment, pen: Pen) -> Iterator[str]:
     text = f"{adjustment.name} {adjustment.version}"
-    text += f", not {adjustment.instead_of}" if adjustment.instead_of else ""
-    if days := adjustment.long_walk_days:
-        text += f": a long walk back, of {days // 30} months"
+    if adjustment.instead_of:
+        text += f", not {adjustment.instead_of}"
+    if adjustment.long_walk_days:
+        text += f": a long walk back, of {adjustment.long_walk_days // 30} months"
     yield pen.line("  - ", text)
-    yield from (pen.line("      ", f"{x.summary} [{x.rule}]") for x in adjustment.reasons)
+    for reason in adjustment.reasons:
+        yield pen.line("      ", f"{reason.summary} [{reason.rule}]")
+
+
+def _adjustment_json(adjustment: Adjustment) -> dict[str, Any]:
+    return {
+        "name": adjustment.name,
+        "version": adjustment.version,
+        "effect": adjustment.reasons[0].effect,
+        "instead_of": adjustment.instead_of or None,
+        "rules": [reason.rule for reason in adjustment.reasons],
+    }
 
 
 def _moves(result: LockResult) -> Iterator[str]:
+    """Yield each difference from the lock that was there before, if there was one."""
     old, new = result.previous, result.pins
-    for name in sorted(old.keys() | new.keys()) if old else ():
+    if not old:
+        return
+    for name in sorted(old.keys() | new.keys()):
         if name not in new:
             yield f"-{name}"
         elif name not in old:
@@ -132,11 +144,13 @@ def _moves(result: LockResult) -> Iterator[str]:
             yield f"{name} {old[name]} -> {new[name]}"
 
 
-def _change_texts(changes: Iterable[Change]) -> Iterator[str]:
-    for change in changes:
-        where = f"{change.where}: " if change.where else ""
-        yield f"{where}{change.old} -> {change.name}=={change.new}"
+def _change_text(change: Change) -> str:
+    where = f"{change.where}: " if change.where else ""
+    return f"{where}{change.old} -> {change.name}=={change.new}"
 
 
 def _changes_json(changes: Iterable[Change]) -> list[dict[str, str]]:
-    return [{"name": x.name, "old": x.old, "new": str(x.new), "where": x.where} for x in changes]
+    return [
+        {"name": change.name, "old": change.old, "new": str(change.new), "where": change.where}
+        for change in changes
+    ]

@@ -1,24 +1,28 @@
-"""Rules, for reading."""
+"""What the `rules` commands print."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from resolve_env.model.results import Grid
+from resolve_env.model.grid import Band, Cell, Grid
 from resolve_env.model.rule import SEVERITIES, Rule
 from resolve_env.report.style import Pen
+from resolve_env.system.text import one_line
 
-_LAST_LINES = 14
+_LAST_LINES_OF_OUTPUT = 14
 _MARKS = {"error": "X", "warning": "!", "note": "~"}
+_LEGEND = "X error   ! warning   ~ note   ? depends on more   . no rule applies"
 
 
 def list_lines(rules: Sequence[Rule], pen: Pen) -> Iterator[str]:
+    """Yield one line for each rule."""
     width = max((len(rule.id) for rule in rules), default=0)
     for rule in rules:
-        kind = pen.paint(f"{rule.severity if rule.when else 'advice':7}", rule.severity)
-        yield f"{pen.paint(rule.id.ljust(width), 'bold')}  {kind}  {Pen().line('', rule.summary)}"
+        kind = pen.paint(_kind(rule).ljust(7), rule.severity)
+        yield f"{pen.paint(rule.id.ljust(width), 'bold')}  {kind}  {one_line(rule.summary)}"
 
 
 def rule_lines(rule: Rule, pen: Pen) -> Iterator[str]:
+    """Yield one rule in full."""
     yield pen.paint(f"{rule.id}: {rule.summary}", "bold")
     yield from pen.field("severity", rule.severity if rule.when else "advice: no pin fixes it")
     yield from pen.field("uses", ", ".join(rule.uses))
@@ -36,42 +40,66 @@ def rule_lines(rule: Rule, pen: Pen) -> Iterator[str]:
         yield from pen.field("passes", " ".join(rule.probe.passes))
 
 
-def probed_lines(rule: Rule, outcome: str, detail: str, output: str, pen: Pen) -> Iterator[str]:
-    style = {"unproven": "error", "skipped": "warning"}.get(outcome, "good")
-    yield pen.line(f"{outcome:9}", f"{rule.id}: {detail}" if detail else rule.id, style)
-    yield from (pen.line("    ", line[:300]) for line in output.splitlines()[-_LAST_LINES:])
+def rule_json(rule: Rule) -> dict[str, Any]:
+    """Return one rule, for `rules list` and `rules show`."""
+    return {
+        "id": rule.id,
+        "severity": _kind(rule),
+        "packages": list(rule.packages),
+        "when": [str(when) for when in rule.when],
+        "summary": rule.summary,
+        "cause": rule.cause,
+        "remedy": rule.remedy,
+        "evidence": rule.evidence,
+        "uses": list(rule.uses),
+        "symptoms": list(rule.symptoms),
+        "sources": list(rule.sources),
+    }
+
+
+def probed_lines(rule: Rule, status: str, detail: str, output: str, pen: Pen) -> Iterator[str]:
+    """Yield what became of a rule's probe, with the end of any output that explains it."""
+    style = {"unproven": "error", "skipped": "warning"}.get(status, "good")
+    yield pen.line(f"{status:9}", f"{rule.id}: {detail}" if detail else rule.id, style)
+    for line in output.splitlines()[-_LAST_LINES_OF_OUTPUT:]:
+        yield pen.line("    ", line[:300])
 
 
 def grid_lines(grid: Grid, pen: Pen) -> Iterator[str]:
-    labels = [first if first == last else f"{first} to {last}" for first, last in grid.rows]
-    lead = max(map(len, (*labels, grid.names[0]))) + 2
-    widths = [max(map(len, column)) + 2 for column in grid.columns]
-    yield pen.paint(" " * lead + f"{grid.names[1]}, from and to", "bold")
-    for end, title in enumerate(("", grid.names[0])):
-        ends = "".join(x[end].ljust(n) for x, n in zip(grid.columns, widths, strict=True))
-        yield pen.paint(title.ljust(lead), "bold") + ends.rstrip()
+    """Yield a grid, its legend, and the rules that it shows."""
+    labels = [_band_text(band) for band in grid.rows]
+    label_width = max(map(len, (*labels, grid.row_package))) + 2
+    firsts = [str(band.first) for band in grid.columns]
+    lasts = [str(band.last) for band in grid.columns]
+    widths = [max(len(first), len(last)) + 2 for first, last in zip(firsts, lasts, strict=True)]
+
+    yield pen.paint(" " * label_width + f"{grid.column_package}, from and to", "bold")
+    for title, versions in (("", firsts), (grid.row_package, lasts)):
+        heading = "".join(map(str.ljust, versions, widths))
+        yield pen.paint(title.ljust(label_width), "bold") + heading.rstrip()
+    rules: dict[str, Rule] = {}
     for label, row in zip(labels, grid.cells, strict=True):
-        marks = (_mark(cell, n, pen) for cell, n in zip(row, widths, strict=True))
-        yield (label.ljust(lead) + "".join(marks)).rstrip()
+        line = label.ljust(label_width)
+        for cell, width in zip(row, widths, strict=True):
+            line += pen.paint(*_mark(cell)) + " " * (width - 1)
+            rules.update({rule.id: rule for rule in (*cell.broken, *cell.possible)})
+        yield line.rstrip()
     yield ""
-    yield pen.paint("X error   ! warning   ~ note   ? depends on more   . no rule applies", "dim")
-    rules = {rule.id: rule for row in grid.cells for cell in row for rule, _ in cell}
+    yield pen.paint(_LEGEND, "dim")
     yield from list_lines(list(rules.values()), pen)
 
 
-def _mark(cell: Sequence[tuple[Rule, bool]], width: int, pen: Pen) -> str:
-    certain = {rule.severity for rule, is_certain in cell if is_certain}
-    worst = next((severity for severity in SEVERITIES if severity in certain), None)
-    mark, style = (_MARKS[worst], worst) if worst else ("?", "dim") if cell else (".", "good")
-    return pen.paint(mark, style) + " " * (width - 1)
+def _kind(rule: Rule) -> str:
+    return rule.severity if rule.when else "advice"
 
 
-def rule_json(rule: Rule) -> dict[str, Any]:
-    return {
-        "id": rule.id,
-        "severity": rule.severity if rule.when else "advice",
-        "packages": list(rule.packages),
-        "when": [str(when) for when in rule.when],
-        **{key: getattr(rule, key) for key in ("summary", "cause", "remedy", "evidence")},
-        **{key: list(getattr(rule, key)) for key in ("uses", "symptoms", "sources")},
-    }
+def _band_text(band: Band) -> str:
+    return str(band.first) if band.first == band.last else f"{band.first} to {band.last}"
+
+
+def _mark(cell: Cell) -> tuple[str, str]:
+    """Return the sign for a cell's worst broken rule, and its style."""
+    for severity in SEVERITIES:
+        if any(rule.severity == severity for rule in cell.broken):
+            return _MARKS[severity], severity
+    return ("?", "dim") if cell.possible else (".", "good")

@@ -2,40 +2,49 @@
 
 from collections.abc import Iterable, Mapping
 
-from resolve_env.model.finding import Finding, Unchecked, distinct, worst_first
+from packaging.version import Version
+
+from resolve_env.model.finding import Finding, Unchecked, without_repeats, worst_first
+from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
-from resolve_env.rules.matcher import Match, Matcher, PackageSet, Verdict
+from resolve_env.rules.matcher import Match, Matcher, PackageSet
 
 
-def judge_all(
-    matcher: Matcher, rules: Iterable[Rule], packages: PackageSet
-) -> tuple[list[Finding], list[Unchecked]]:
+def judge_all(matcher: Matcher, rules: Iterable[Rule], packages: PackageSet) -> PartialReport:
+    """Return a finding for each broken rule, and what kept other rules from being judged."""
     findings = []
-    gaps: dict[Unchecked, None] = {}
+    gaps: list[Unchecked] = []
     for match in matcher.matches(rules, packages):
-        if match.answer.verdict is Verdict.BROKEN:
-            findings.append(finding_of(match, packages))
-        gaps.update(dict.fromkeys(match.answer.gaps))
+        if match.answer.is_broken:
+            findings.append(finding_of(match, packages.versions))
+        gaps += match.answer.gaps
     for gpu in matcher.target.gpus or ():
-        if gpu.vendor != "nvidia":
-            gaps[Unchecked(f"GPU rules for {gpu}", "the rules cover NVIDIA GPUs only")] = None
-    return list(worst_first(findings)), list(distinct(gaps))
+        if not gpu.is_nvidia:
+            gaps.append(Unchecked(f"GPU rules for {gpu}", "the rules cover NVIDIA GPUs only"))
+    return PartialReport(worst_first(findings), unchecked=without_repeats(gaps))
 
 
-def ignored_gaps(ignored: Mapping[str, str]) -> list[Unchecked]:
-    return [
-        Unchecked(f"Rule {rule}", f"it is ignored: {reason}" if reason else "it is ignored")
-        for rule, reason in ignored.items()
-    ]
+def ignored_gaps(ignored: Mapping[str, str]) -> tuple[Unchecked, ...]:
+    """List ignored rules as not checked, each with the user's reason if there is one."""
+    return tuple(
+        Unchecked(f"Rule {rule_id}", f"it is ignored: {reason}" if reason else "it is ignored")
+        for rule_id, reason in ignored.items()
+    )
 
 
-def finding_of(match: Match, packages: PackageSet) -> Finding:
-    versions = {name: packages.versions.get(name) for name in match.when.packages}
-    named = {name: str(version) if version else None for name, version in versions.items()}
-    return rule_finding(match.rule, named, match.answer.detail)
+def finding_of(match: Match, versions: Mapping[str, Version]) -> Finding:
+    """Return the finding for a broken rule, naming the packages of the conditions that hold."""
+    packages = version_texts(match.when.packages, versions)
+    return rule_finding(match.rule, packages, match.answer.detail)
+
+
+def version_texts(names: Iterable[str], versions: Mapping[str, Version]) -> dict[str, str | None]:
+    """Return packages as a finding lists them, with None for a version that is not known."""
+    return {name: str(versions[name]) if name in versions else None for name in names}
 
 
 def rule_finding(rule: Rule, packages: Mapping[str, str | None], detail: str = "") -> Finding:
+    """Return a rule's own words as a finding about these packages."""
     return Finding(
         id=rule.id,
         severity=rule.severity,

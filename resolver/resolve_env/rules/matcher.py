@@ -4,28 +4,28 @@ The solver asks about one release at a time, and reports ask about a whole set. 
 answers from `on_machine` and `on_release`, so a lock never fails its own check.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from packaging.version import Version
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import UNKNOWN_VERSION
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.rule import Conditions, Rule
-from resolve_env.model.target import Target, driver_text
+from resolve_env.model.target import Gpu, Target, driver_text
 from resolve_env.model.torch_build import TorchBuild
-from resolve_env.model.torch_table import (
-    BuildOf,
-    driver_floor,
-    is_below,
-    newest_floor,
-    tabled_build,
-)
+from resolve_env.model.torch_table import is_driver_below
+
+BuildOf = Callable[[Version], TorchBuild | None]
+"""Gives the build behind a version of torch, or None where it is not known."""
 
 
 class Verdict(Enum):
+    """Whether a rule's conditions hold. Unknown is never treated as clear."""
+
     BROKEN = "broken"
     CLEAR = "clear"
     UNKNOWN = "unknown"
@@ -33,186 +33,233 @@ class Verdict(Enum):
 
 @dataclass(frozen=True)
 class Answer:
+    """A verdict, with what lies behind it."""
+
     verdict: Verdict
     gaps: tuple[Unchecked, ...] = ()
-    """What would settle an unknown answer."""
+    """What would settle an unknown verdict."""
     detail: str = ""
     """The hardware facts behind a broken one."""
 
+    @property
+    def is_broken(self) -> bool:
+        return self.verdict is Verdict.BROKEN
 
-HOLDS, CLEAR = Answer(Verdict.BROKEN), Answer(Verdict.CLEAR)
+
+_BROKEN = Answer(Verdict.BROKEN)
+_CLEAR = Answer(Verdict.CLEAR)
 
 
 @dataclass(frozen=True)
 class PackageSet:
+    """The packages to be judged."""
+
     versions: Mapping[str, Version]
     complete: bool = True
     """Whether a package that is not named is known to be absent."""
     checkouts: frozenset[str] = frozenset()
+    """Those that were installed from a source tree."""
     unversioned: frozenset[str] = frozenset()
-    """Present, at a version that is not known."""
+    """Those that are present at a version that is not known."""
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.versions or name in self.unversioned
+
+    def with_versions(self, versions: Mapping[str, Version]) -> "PackageSet":
+        """Return the same set, with these packages added or moved."""
+        return replace(self, versions={**self.versions, **versions})
 
 
 @dataclass(frozen=True)
 class Match:
+    """A rule that is broken or may be, with the conditions that make it so."""
+
     rule: Rule
     when: Conditions
     answer: Answer
 
 
 class Matcher:
-    def __init__(self, target: Target, build_of: BuildOf | None = None) -> None:
+    """Judges rules for one target."""
+
+    def __init__(
+        self, target: Target, knowledge: Knowledge, build_of: BuildOf | None = None
+    ) -> None:
+        """By default, torch is taken to be the build that the knowledge base lists."""
         self.target = target
-        self.build_of = build_of or (lambda version: tabled_build(version, target.platform))
+        self.knowledge = knowledge
+        self.build_of = build_of or self._tabled_build
 
     def matches(self, rules: Iterable[Rule], packages: PackageSet) -> Iterator[Match]:
-        """For each rule that is not clear, its broken shape, or else its first unknown one."""
+        """Yield each rule that is not clear, with conditions that are broken if any are."""
         for rule in rules:
-            answers = (Match(rule, when, self.judge(when, packages)) for when in rule.when)
-            open_ = [match for match in answers if match.answer.verdict is not Verdict.CLEAR]
-            if open_:
-                yield min(open_, key=lambda match: match.answer.verdict is not Verdict.BROKEN)
+            best: Match | None = None
+            for when in rule.when:
+                answer = self.judge(when, packages)
+                if answer.is_broken:
+                    best = Match(rule, when, answer)
+                    break
+                if best is None and answer.verdict is Verdict.UNKNOWN:
+                    best = Match(rule, when, answer)
+            if best:
+                yield best
+
+    def broken(self, rules: Iterable[Rule], packages: PackageSet) -> list[Match]:
+        """Return the rules that are certainly broken."""
+        return [match for match in self.matches(rules, packages) if match.answer.is_broken]
 
     def judge(self, when: Conditions, packages: PackageSet) -> Answer:
-        named = [
-            name in packages.versions or name in packages.unversioned for name in when.packages
-        ]
-        if packages.versions.keys().isdisjoint(when.packages) or (
-            packages.complete and not all(named)
-        ):
-            return CLEAR
-        return _all(self._parts(when, packages))
+        """Judge one set of conditions for a whole set of packages."""
+        if packages.versions.keys().isdisjoint(when.packages):
+            return _CLEAR
+        if packages.complete and not all(name in packages for name in when.packages):
+            return _CLEAR
+        return _all_of(self._each_condition(when, packages))
 
     def on_machine(self, when: Conditions) -> Answer:
-        """The conditions that no choice of packages can change."""
-        return _all(self._machine_parts(when))
+        """Judge the conditions that no choice of packages can change."""
+        return _all_of(self._each_machine_condition(when))
 
     def on_release(self, when: Conditions, name: str, version: Version) -> Answer:
-        """The conditions on one of the packages in `when.packages`."""
-        if version == UNKNOWN_VERSION and str(when.packages[name]) != "*":
-            return _unknown(f"Rules for {name}", "its version is not known")
+        """Judge the conditions on one of the packages in `when.packages`."""
+        if version == UNKNOWN_VERSION and not when.packages[name].is_any:
+            return _unknown_version(name)
         if version not in when.packages[name]:
-            return CLEAR
-        if name != "torch" or not (when.cuda or when.build):
-            return HOLDS
+            return _CLEAR
+        if not when.depends_on_build_of(name):
+            return _BROKEN
         build = self.build_of(version)
-        if build is None and self.target.platform is None:
-            return _unknown("Rules for torch's CUDA build", "no target platform or GPU is set")
         if build is None:
-            return _unknown("Rules for torch's CUDA build", f"that of torch {version} is not known")
+            why = f"that of torch {version} is not known"
+            if self.target.platform is None:
+                why = "no target platform or GPU is set"
+            return _unknown("Rules for torch's CUDA build", why)
         if when.cuda and (build.cuda is None or build.cuda not in when.cuda):
-            return CLEAR
+            return _CLEAR
         if when.build:
             return self._build_fault(when.build, f"torch {version} ({build})", build)
         return Answer(Verdict.BROKEN, detail=f"torch {version} is built for {build}.")
 
-    def _parts(self, when: Conditions, packages: PackageSet) -> Iterator[Answer]:
-        if any(name in packages.versions or name in packages.unversioned for name in when.absent):
-            yield CLEAR
-        if not packages.checkouts.issuperset(when.checkout):
-            yield CLEAR
+    def _tabled_build(self, version: Version) -> TorchBuild | None:
+        return self.knowledge.torch.build(version, self.target.platform)
+
+    def _each_condition(self, when: Conditions, packages: PackageSet) -> Iterator[Answer]:
+        yield _broken_if(not any(name in packages for name in when.absent))
+        yield _broken_if(packages.checkouts.issuperset(when.checkout))
         yield self.on_machine(when)
         unnamed = _unknown("Indirect dependencies", "only a lock or an environment names them all")
         if when.absent and not packages.complete:
             yield unnamed
         for name in when.packages:
-            if (version := packages.versions.get(name)) is not None:
-                yield self.on_release(when, name, version)
+            if name in packages.versions:
+                yield self.on_release(when, name, packages.versions[name])
             elif name in packages.unversioned:
-                yield _unknown(f"Rules for {name}", "its version is not known")
+                yield _unknown_version(name)
             else:
-                yield CLEAR if packages.complete else unnamed
+                yield _CLEAR if packages.complete else unnamed
 
-    def _machine_parts(self, when: Conditions) -> Iterator[Answer]:
+    def _each_machine_condition(self, when: Conditions) -> Iterator[Answer]:
+        python, platform = self.target.python, self.target.platform
+        if when.python and python:
+            yield _broken_if(Version(f"{python.major}.{python.minor}") in when.python)
+        elif when.python:
+            yield _unknown("Python rules", "no target Python is set")
+        if when.platform and platform:
+            yield _broken_if(platform.is_one_of(when.platform))
+        elif when.platform:
+            yield _unknown("Platform rules", "no target platform is set")
+        if when.capability or when.driver or when.build:
+            yield from self._each_gpu_condition(when)
+
+    def _each_gpu_condition(self, when: Conditions) -> Iterator[Answer]:
         target = self.target
-        if when.python:
-            unset = _unknown("Python rules", "no target Python is set")
-            minor = target.python and Version(f"{target.python.major}.{target.python.minor}")
-            yield _within(minor, when.python) if minor else unset
-        if when.platform:
-            unset = _unknown("Platform rules", "no target platform is set")
-            yield _holds(target.platform.is_one_of(when.platform)) if target.platform else unset
-        if not (when.capability or when.driver or when.build):
-            return
         if target.gpus is None:
             yield _unknown("GPU rules", target.why_no_gpus)
             return
-        yield _holds(bool(target.nvidia_gpus))
-        if when.capability and str(when.capability) != "*":
-            yield _any(
-                _within(gpu.capability, when.capability) if gpu.capability else _no_capability(gpu)
-                for gpu in target.nvidia_gpus
-            )
+        yield _broken_if(bool(target.nvidia_gpus))
+        if when.capability and not when.capability.is_any:
+            yield _any_of(_capability_within(gpu, when.capability) for gpu in target.nvidia_gpus)
         if when.driver:
-            yield _within(target.driver, when.driver) if target.driver else _NO_DRIVER
+            yield _broken_if(target.driver in when.driver) if target.driver else _unknown_driver()
 
     def _build_fault(self, fault: str, torch: str, build: TorchBuild) -> Answer:
+        """Judge the `build` condition. `torch` names the release and its build, for the detail."""
         if fault == "cpu-only":
-            return _holds(build.backend == "cpu", f"{torch} has no CUDA support.")
+            return _broken_if(build.backend == "cpu", f"{torch} has no CUDA support.")
         if build.cuda is None:
-            return CLEAR
+            return _CLEAR
         if fault == "driver-too-old":
-            return self._driver_fault(torch, build.cuda)
+            return self._driver_too_old(torch, build.cuda)
         if not build.sm:
             return _unknown("GPU architectures", f"those of {torch} are not known")
-        built_for = ", ".join(f"{sm // 10}.{sm % 10}" for sm in build.sm)
-        return _any(
-            _holds(
-                not build.has_kernels_for(gpu.capability),
-                f"{torch} has kernels for capabilities {built_for}; the GPU is {gpu}.",
-            )
-            if gpu.capability
-            else _no_capability(gpu)
-            for gpu in self.target.nvidia_gpus
-        )
+        return _any_of(_lacks_kernels(torch, build, gpu) for gpu in self.target.nvidia_gpus)
 
-    def _driver_fault(self, torch: str, cuda: Version) -> Answer:
-        driver = self.target.driver
+    def _driver_too_old(self, torch: str, cuda: Version) -> Answer:
+        driver, table = self.target.driver, self.knowledge.torch
         if driver is None:
-            return _NO_DRIVER
-        floor = driver_floor(cuda, self.target.platform)
-        if floor is None and (cuda.major < 11 or driver >= newest_floor()):
-            return _unknown("Driver rules", f"the oldest driver for CUDA {cuda} is not known")
-        floor = floor or newest_floor()
-        too_old = is_below(driver, floor)
+            return _unknown_driver()
+        floor = table.driver_floor(cuda, self.target.platform)
+        if floor is None:
+            # A CUDA that is newer than the table needs at least the table's highest floor.
+            floor = table.highest_driver_floor
+            if cuda.major < 11 or driver >= floor:
+                return _unknown("Driver rules", f"the oldest driver for CUDA {cuda} is not known")
         needs = f"{torch} needs driver {driver_text(floor)} or newer"
-        return _holds(too_old, f"{needs}; the target has {driver_text(driver)}.")
+        detail = f"{needs}; the target has {driver_text(driver)}."
+        return _broken_if(is_driver_below(driver, floor), detail)
+
+
+def _capability_within(gpu: Gpu, bounds: Bounds) -> Answer:
+    return _broken_if(gpu.capability in bounds) if gpu.capability else _unknown_capability(gpu)
+
+
+def _lacks_kernels(torch: str, build: TorchBuild, gpu: Gpu) -> Answer:
+    if gpu.capability is None:
+        return _unknown_capability(gpu)
+    built_for = ", ".join(f"{sm // 10}.{sm % 10}" for sm in build.sm)
+    detail = f"{torch} has kernels for capabilities {built_for}; the GPU is {gpu}."
+    return _broken_if(not build.has_kernels_for(gpu.capability), detail)
+
+
+def _broken_if(condition: bool, detail: str = "") -> Answer:
+    if not condition:
+        return _CLEAR
+    return Answer(Verdict.BROKEN, detail=detail) if detail else _BROKEN
 
 
 def _unknown(what: str, why: str) -> Answer:
     return Answer(Verdict.UNKNOWN, (Unchecked(what, why),))
 
 
-_NO_DRIVER = _unknown("Driver rules", "no target driver is set")
+def _unknown_version(name: str) -> Answer:
+    return _unknown(f"Rules for {name}", "its version is not known")
 
 
-def _no_capability(gpu: object) -> Answer:
+def _unknown_driver() -> Answer:
+    return _unknown("Driver rules", "no target driver is set")
+
+
+def _unknown_capability(gpu: Gpu) -> Answer:
     return _unknown("GPU rules", f"the compute capability of {gpu} is not known")
 
 
-def _holds(condition: bool, detail: str = "") -> Answer:
-    return Answer(Verdict.BROKEN, detail=detail) if condition else CLEAR
-
-
-def _within(version: Version, bounds: Bounds) -> Answer:
-    return _holds(version in bounds)
-
-
-def _all(answers: Iterable[Answer]) -> Answer:
+def _all_of(answers: Iterable[Answer]) -> Answer:
+    """Combine conditions that must all hold: one that is clear outweighs any that are unknown."""
     gaps: tuple[Unchecked, ...] = ()
     detail = ""
     for answer in answers:
         if answer.verdict is Verdict.CLEAR:
-            return CLEAR
+            return _CLEAR
         gaps += answer.gaps
         detail = detail or answer.detail
     return Answer(Verdict.UNKNOWN, gaps) if gaps else Answer(Verdict.BROKEN, detail=detail)
 
 
-def _any(answers: Iterable[Answer]) -> Answer:
+def _any_of(answers: Iterable[Answer]) -> Answer:
+    """Combine conditions of which one is enough: a broken one outweighs any that are unknown."""
     gaps: tuple[Unchecked, ...] = ()
     for answer in answers:
-        if answer.verdict is Verdict.BROKEN:
+        if answer.is_broken:
             return answer
         gaps += answer.gaps
-    return Answer(Verdict.UNKNOWN, gaps) if gaps else CLEAR
+    return Answer(Verdict.UNKNOWN, gaps) if gaps else _CLEAR

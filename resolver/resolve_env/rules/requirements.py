@@ -1,31 +1,36 @@
-"""The rules against a list of requirements, whether pinned or not."""
+"""Judging a list of requirements against the rules, whether they are pinned or not."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import and_
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from resolve_env.model.demand import Demand, specifier_text
+from resolve_env.model.demand import Demand
 from resolve_env.model.finding import Finding, Unchecked
+from resolve_env.model.repair import PackageRange
 from resolve_env.model.rule import Rule
-from resolve_env.rules.findings import judge_all, rule_finding
+from resolve_env.rules.findings import finding_of, judge_all
 from resolve_env.rules.matcher import Match, Matcher, PackageSet
-from resolve_env.rules.ranges import WayOut, always_broken, broken, samples, way_out
-from resolve_env.rules.rule_set import usually_indirect
+from resolve_env.rules.ranges import always_broken, samples
+from resolve_env.rules.rule_set import packages_of
+from resolve_env.rules.way_out import way_out
 
 
 @dataclass(frozen=True)
-class Judged:
+class Fault:
+    """A rule that a list of requirements breaks, or is likely to."""
+
+    rule: Rule
     finding: Finding
     demands: tuple[Demand, ...]
     """The requirements at fault."""
-    way_out: WayOut | None
+    way_out: PackageRange | None
 
 
 class RequirementJudge:
+    """Judges what a fresh install of some requirements would give, with no index to ask."""
+
     def __init__(
         self,
         matcher: Matcher,
@@ -35,88 +40,109 @@ class RequirementJudge:
         *,
         complete: bool = False,
     ) -> None:
+        """`complete` says that the demands are a lock, and so name every package."""
         self._matcher = matcher
+        self._knowledge = matcher.knowledge
         self._complete = complete
-        self._bounds: dict[str, list[Demand]] = {}
+        self._demands: dict[str, list[Demand]] = {}
         for demand in demands:
-            self._bounds.setdefault(demand.name, []).append(demand)
-        # A constraint installs nothing, but some packages are nearly always there.
+            self._demands.setdefault(demand.name, []).append(demand)
         for demand in constraints:
-            if demand.name in self._bounds or demand.name in usually_indirect():
-                self._bounds.setdefault(demand.name, []).append(demand)
-        self._rules = [rule for rule in rules if not self._bounds.keys().isdisjoint(rule.packages)]
-        ruled = {name for rule in self._rules for name in rule.packages}
-        self._options = {name: self._versions(name) for name in self._bounds if name in ruled}
-        self._options = {name: found for name, found in self._options.items() if found}
-        self._unnamed = set() if complete else (ruled & usually_indirect()) - self._bounds.keys()
+            # A constraint installs nothing, but some packages are nearly always there.
+            if demand.name in self._demands or demand.name in self._knowledge.usually_indirect:
+                self._demands.setdefault(demand.name, []).append(demand)
+        self._rules = [rule for rule in rules if not self._demands.keys().isdisjoint(rule.packages)]
+        self._ruled_names = packages_of(self._rules)
+        self._choices: dict[str, list[Version]] = {}
+        for name in self._demands:
+            if name in self._ruled_names and (versions := self._possible_versions(name)):
+                self._choices[name] = versions
         self._newest = PackageSet(
-            {name: versions[-1] for name, versions in self._options.items()},
+            {name: versions[-1] for name, versions in self._choices.items()},
             complete,
-            unversioned=frozenset(self._bounds.keys() - self._options.keys()),
+            unversioned=frozenset(self._demands.keys() - self._choices.keys()),
         )
 
-    def unchecked(self) -> list[Unchecked]:
-        return judge_all(self._matcher, self._rules, self._newest)[1]
+    def unchecked(self) -> tuple[Unchecked, ...]:
+        """Return what kept rules from being judged."""
+        return judge_all(self._matcher, self._rules, self._newest).unchecked
 
-    def judged(self) -> Iterator[Judged]:
-        """A fresh install takes the newest, so only what breaks there can always break."""
-        matches = broken(self._matcher, self._rules, self._newest)
+    def faults(self) -> Iterator[Fault]:
+        """Yield each rule that the newest allowed versions break.
+
+        It is a note if older versions would do, or if it rests on a package that is not named.
+        """
+        matches = self._matcher.broken(self._rules, self._newest)
         for match in matches:
             if self._is_certain(match):
-                yield self._judged(match, self._newest, certain=True)
+                yield self._certain_fault(match)
             elif not match.when.enforced:
-                yield self._judged(match, self._newest, certain=False)
-        guessed = {name: samples(name, self._rules, SpecifierSet())[-1] for name in self._unnamed}
-        likely = replace(self._newest, versions={**self._newest.versions, **guessed})
-        seen = {match.rule.id for match in matches}
-        for match in broken(self._matcher, self._rules, likely) if guessed else ():
-            named = self._bounds.keys() & match.when.packages.keys()
-            unnamed = match.when.packages.keys() - named
-            if named and len(unnamed) == 1 and not (match.rule.id in seen or match.when.enforced):
-                yield self._judged(match, likely, certain=False)
+                yield self._likely_fault(match, self._newest)
+        if not self._complete:
+            yield from self._faults_with_unnamed({match.rule.id for match in matches})
 
-    def _versions(self, name: str) -> list[Version]:
-        bounds = self._bounds[name]
-        pins = sorted({pin for demand in bounds if (pin := demand.pinned)})
-        if self._complete or any(demand.url for demand in bounds):
+    def _faults_with_unnamed(self, reported: set[str]) -> Iterator[Fault]:
+        """Yield the rules that break with the newest release of one usual indirect dependency."""
+        unnamed = (self._ruled_names & self._knowledge.usually_indirect) - self._demands.keys()
+        if not unnamed:
+            return
+        guessed = {name: self._samples(name)[-1] for name in unnamed}
+        packages = self._newest.with_versions(guessed)
+        for match in self._matcher.broken(self._rules, packages):
+            if match.rule.id in reported or match.when.enforced:
+                continue
+            names = match.when.packages.keys()
+            if len(names) > 1 and len(names - self._demands.keys()) == 1:
+                yield self._likely_fault(match, packages)
+
+    def _possible_versions(self, name: str) -> list[Version]:
+        """Return versions that stand for all that the demands allow, oldest first."""
+        pins = self._pins(name)
+        if self._complete or any(demand.url for demand in self._demands[name]):
             return pins
-        allowed = self._allowed(name)
         if pins:
-            return list(allowed.filter(pins, prereleases=True))[-1:]
-        return samples(name, self._rules, allowed)
+            return list(self._allowed(name).filter(pins, prereleases=True))[-1:]
+        return self._samples(name)
+
+    def _samples(self, name: str) -> list[Version]:
+        return samples(name, self._rules, self._allowed(name), self._knowledge)
+
+    def _pins(self, name: str) -> list[Version]:
+        return sorted({pin for demand in self._demands.get(name, ()) if (pin := demand.pinned)})
 
     def _allowed(self, name: str) -> SpecifierSet:
-        return reduce(and_, (x.specifier for x in self._bounds.get(name, ())), SpecifierSet())
+        allowed = SpecifierSet()
+        for demand in self._demands.get(name, ()):
+            allowed &= demand.specifier
+        return allowed
 
     def _is_certain(self, match: Match) -> bool:
-        """Other rules on the same packages may close what this one leaves open."""
-        rule, names = match.rule, set(match.rule.packages)
-        allies = [x for x in self._rules if x.severity == "error" and names.issuperset(x.packages)]
-        return always_broken(self._matcher, [rule, *allies], self._newest, self._options)
+        """Whether every allowed combination breaks this rule, or an error on the same packages."""
+        names = set(match.rule.packages)
+        errors = [rule for rule in self._rules if rule.severity == "error"]
+        on_the_same = [rule for rule in errors if names.issuperset(rule.packages)]
+        return always_broken(self._matcher, [match.rule, *on_the_same], self._newest, self._choices)
 
-    def _judged(self, match: Match, packages: PackageSet, *, certain: bool) -> Judged:
-        names = list(match.when.packages)
-        exact = {x for x in names if x in self._bounds and any(b.pinned for b in self._bounds[x])}
-        versions = {name: str(packages.versions[name]) if name in exact else None for name in names}
-        demands = tuple(demand for name in names for demand in self._bounds.get(name, ()))
+    def _certain_fault(self, match: Match) -> Fault:
+        escape = way_out(self._matcher, self._rules, match, self._newest)
+        return self._fault(match, self._newest, escape)
+
+    def _likely_fault(self, match: Match, packages: PackageSet) -> Fault:
+        """Return a note, with the bound that would keep a fresh install clear of the rule."""
+        ranges = {name: self._allowed(name) for name in match.when.packages if not self._pins(name)}
+        escape = way_out(self._matcher, self._rules, match, packages, within=ranges)
+        fault = self._fault(match, packages, escape)
+        remedy = fault.finding.remedy
+        if escape and escape.specifier:
+            remedy = f"Add `{escape.name}{escape.specifier.replace('==', '<=')}`. {remedy}"
+        summary = f"Likely on a fresh install: {fault.finding.summary}"
+        note = replace(fault.finding, severity="note", summary=summary, remedy=remedy)
+        return replace(fault, finding=note)
+
+    def _fault(self, match: Match, packages: PackageSet, escape: PackageRange | None) -> Fault:
+        names = match.when.packages
+        pinned = {name: packages.versions[name] for name in names if self._pins(name)}
+        demands = tuple(demand for name in names for demand in self._demands.get(name, ()))
         origins = tuple(dict.fromkeys(demand.origin for demand in demands if demand.origin))
-        finding = replace(
-            rule_finding(match.rule, versions, match.answer.detail), locations=origins
-        )
-        if certain:
-            out = way_out(self._matcher, self._rules, match, packages)
-            return Judged(finding, demands, out)
-        ranges = {name: self._allowed(name) for name in names if name not in exact}
-        out = way_out(self._matcher, self._rules, match, packages, ranges)
-        advice = f"Add {self._as_bound(out)}. " if out and out.specifier else ""
-        finding = replace(
-            finding,
-            severity="note",
-            summary=f"Likely on a fresh install: {finding.summary}",
-            remedy=f"{advice}{finding.remedy}",
-        )
-        return Judged(finding, demands, out)
-
-    def _as_bound(self, out: WayOut) -> str:
-        bound = SpecifierSet(out.specifier.replace("==", "<="))
-        return f"`{out.name}{specifier_text(bound)}`"
+        finding = replace(finding_of(match, pinned), locations=origins)
+        return Fault(match.rule, finding, demands, escape)

@@ -1,7 +1,7 @@
 """The index as one target sees it: which releases it can install, and what each requires."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -12,15 +12,18 @@ from packaging.version import Version
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File
+from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import (
     Metadata,
     mended_requirement,
     requirements_of,
 )
-from resolve_env.model.demand import Demand, Sources
+from resolve_env.model.demand import Demand
 from resolve_env.model.markers import marker_environment
+from resolve_env.model.sources import Sources
 from resolve_env.model.target import Target
-from resolve_env.model.torch_build import TorchBuild
+from resolve_env.model.torch_build import TORCH, TorchBuild
+from resolve_env.rules.matcher import Matcher
 from resolve_env.solver.release_set import ReleaseSet, newest_first
 from resolve_env.solver.tags import TagRanks
 from resolve_env.system.threads import Once
@@ -35,12 +38,24 @@ class ChosenFile:
 
 
 class Catalog:
-    def __init__(self, index: Index, target: Target, sources: Sources, cutoff: str = "") -> None:
+    def __init__(
+        self,
+        index: Index,
+        target: Target,
+        sources: Sources,
+        knowledge: Knowledge,
+        cutoff: str = "",
+        overrides: Mapping[str, SpecifierSet] | None = None,
+    ) -> None:
         assert target.python and target.platform
         self.index = index
-        self.overrides: dict[str, SpecifierSet] = {}
+        self._overrides = overrides or {}
         """What stands in for every requirement on these names."""
-        self._target = target
+        self.target = target
+        self.knowledge = knowledge
+        self.matcher = Matcher(target, knowledge, cache(self._torch_build))
+        """It reads a torch build from its wheel where the knowledge base does not have it."""
+        self._cutoff = cutoff
         self.sources = sources
         self.environment = marker_environment(target.python, target.platform)
         self._python = Version(self.environment["python_full_version"])
@@ -55,7 +70,15 @@ class Catalog:
 
     def as_of(self, day: str) -> "Catalog":
         """The same index at the end of a day; with no day, as it is now."""
-        return Catalog(self.index, self._target, self.sources, day and f"{day}T24")
+        cutoff = f"{day}T24" if day else ""
+        return Catalog(self.index, self.target, self.sources, self.knowledge, cutoff)
+
+    def with_overrides(self, overrides: Iterable[Demand]) -> "Catalog":
+        """Return the same catalog, in which these replace every requirement on their names."""
+        ranges = {demand.name: demand.specifier for demand in overrides}
+        if not ranges:
+            return self
+        return Catalog(self.index, self.target, self.sources, self.knowledge, self._cutoff, ranges)
 
     def chosen_file(self, name: str, at: int) -> ChosenFile:
         return self._chosen_files((name, at))
@@ -95,18 +118,22 @@ class Catalog:
         return self._requires((name, at, extra))
 
     def overridden(self, demand: Demand) -> Demand:
-        if demand.name not in self.overrides:
+        if demand.name not in self._overrides:
             return demand
-        return replace(demand, specifier=self.overrides[demand.name], url=None)
+        return replace(demand, specifier=self._overrides[demand.name], url=None)
 
     def extras(self, name: str, at: int) -> set[str]:
         return set(map(canonicalize_name, self.metadata(name, at).extras))
 
-    def torch_build(self, version: Version) -> TorchBuild | None:
-        at = self.releases("torch").position(version)
-        file = None if at is None else self.chosen_file("torch", at).file
+    def _torch_build(self, version: Version) -> TorchBuild | None:
+        table = self.knowledge.torch
+        tabled = table.build(version, self._platform)
+        if (tabled and tabled.is_fully_known) or version < table.releases[0]:
+            return tabled
+        at = self.releases(TORCH).position(version)
+        file = None if at is None else self.chosen_file(TORCH, at).file
         build = self.index.torch_build(file) if file and file.is_wheel else None
-        return build if build and build.backend != "unknown" else None
+        return build if build and build.backend != "unknown" else tabled
 
     def guess(self, demand: Demand, preferred: dict[str, Version]) -> None:
         """Start to fetch what this demand will probably lead to."""

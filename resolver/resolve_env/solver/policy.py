@@ -13,7 +13,7 @@ from resolve_env.model.rule import Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, Proof
-from resolve_env.solver.search import search
+from resolve_env.solver.search import search, search_or_none
 
 LONG_WALK_DAYS = 365
 # A release older than this is likely to break more than the one use that a warning is about.
@@ -78,13 +78,6 @@ def solve(problem: Problem) -> Resolution:
     return Resolution(solution, problem.without(dropped))
 
 
-def search_or_none(problem: Problem) -> Solution | None:
-    try:
-        return search(problem)
-    except ConflictError:
-        return None
-
-
 def try_newer(
     problem: Problem, solution: Solution, name: str, *, at_any_cost: bool = False
 ) -> Solution | Proof:
@@ -106,7 +99,9 @@ def try_newer(
         )
         return search(whole)
     except ConflictError as error:
-        return error.proof
+        # What was supposed is the question, and so no part of the answer.
+        facts = tuple(fact for fact in error.proof.facts if fact != newer.why)
+        return replace(error.proof, facts=facts)
 
 
 @cache

@@ -1,6 +1,6 @@
 """What the solver is asked, and what it answers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
@@ -29,6 +29,10 @@ class Problem:
     def without(self, rules: Iterable[Rule]) -> "Problem":
         dropped = {rule.id for rule in rules}
         return replace(self, rules=tuple(rule for rule in self.rules if rule.id not in dropped))
+
+    def with_rules(self, rules: Sequence[Rule]) -> "Problem":
+        """Return the problem with these rules too, in place of any that have their ids."""
+        return replace(self, rules=(*self.without(rules).rules, *rules))
 
     def constrained(self, *constraints: Demand) -> "Problem":
         return replace(self, constraints=(*self.constraints, *constraints))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Conditions, Rule
+from resolve_env.model.torch_build import TORCH
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.pubgrub import Premise
@@ -119,10 +120,10 @@ class _Words:
         rule, when = shape.rule, shape.when
         what, detail = str(when), ""
         if when.build or when.cuda:
-            torch = self._catalog.releases("torch")
-            newest = torch.versions[masks["torch"].bit_length() - 1]
-            detail = f" {self._problem.matcher.on_release(when, 'torch', newest).detail}"
-            what = torch.describe(masks["torch"]) if when.build else what
+            torch = self._catalog.releases(TORCH)
+            newest = torch.versions[masks[TORCH].bit_length() - 1]
+            detail = f" {self._problem.matcher.on_release(when, TORCH, newest).detail}"
+            what = torch.describe(masks[TORCH]) if when.build else what
         return f"rule {rule.id} forbids {what}: {rule.summary}.{detail}"
 
     def unavailable(self, name: str, mask: int) -> Iterator[str]:

@@ -10,10 +10,10 @@ from packaging.version import Version
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import Change
 from resolve_env.solver.candidates import Candidates, distance
-from resolve_env.solver.policy import LONG_WALK_DAYS, search_or_none, solve
+from resolve_env.solver.policy import LONG_WALK_DAYS, solve
 from resolve_env.solver.problem import Problem, Solution
 from resolve_env.solver.proof import ConflictError, Proof
-from resolve_env.solver.search import search
+from resolve_env.solver.search import search, search_or_none
 
 _MOST_PROOFS = 10
 _MOST_STARTS = 6

@@ -42,6 +42,16 @@ class ReleaseSet:
     def finals(self) -> int:
         return sum(1 << at for at, x in enumerate(self.versions) if not x.is_prerelease)
 
+    @property
+    def newest_final(self) -> Version | None:
+        """The newest release that is not a pre-release."""
+        return self.versions[self.finals.bit_length() - 1] if self.finals else None
+
+    def has_newer_than(self, version: Version) -> bool:
+        """Whether there is a newer release. A pre-release counts only beside another."""
+        newest = self.versions[-1] if version.is_prerelease else self.newest_final
+        return newest is not None and newest > version
+
     def files(self, at: int) -> list[File]:
         """A file with no date is kept: some indexes give none."""
         files = self._listing.files(self._kept[at])

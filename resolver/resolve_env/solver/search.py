@@ -35,6 +35,14 @@ def search(problem: Problem) -> Solution:
             continue
 
 
+def search_or_none(problem: Problem) -> Solution | None:
+    """Return what `search` does, or None where there is no solution."""
+    try:
+        return search(problem)
+    except ConflictError:
+        return None
+
+
 class _Search:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -164,7 +172,7 @@ class _Search:
         for bound in self._candidates.user_bounds.get(name, ()):
             allowed &= project.matching(bound.specifier) if not bound.why else allowed
         allowed &= project.within(when.packages[name])
-        if project.is_plain and not (name == "torch" and (when.cuda or when.build)):
+        if project.is_plain and not when.depends_on_build_of(name):
             return allowed
         return project.where(partial(self._holds, when, name), allowed)
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import tomli
 
-import resolve_env_knowledge
 from resolve_env.system.errors import IncompleteError, InputError
 
-KNOWLEDGE = Path(resolve_env_knowledge.__file__).parent
+STDIO = Path("-")
 MAX_INPUT_BYTES = 64 * 1024 * 1024
 
 
@@ -19,6 +18,16 @@ def shown(path: Path) -> str:
     """The path as a user in the current folder would type it."""
     absolute, here = Path(os.path.abspath(path)), Path.cwd()
     return (absolute.relative_to(here) if absolute.is_relative_to(here) else path).as_posix()
+
+
+def relative(path: Path, folder: Path) -> str:
+    """Return the way from a folder to a path, which is the same on every machine."""
+    if path == STDIO:
+        return str(path)
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # It is on another drive of Windows.
+        return path.as_posix()
 
 
 def read_bytes(path: Path) -> bytes:

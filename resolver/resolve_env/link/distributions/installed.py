@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree
 from resolve_env.link.summary.workers import Workers
 from resolve_env.machine.installed import Distribution, Installed
-from resolve_env.rules.rule_set import providers
 
 _RECORDED = re.compile(r"^(\w[^,\n]*\.(?:pyi?|so|pyd|pth)),", re.M)
 
@@ -67,7 +67,7 @@ class _Loose(_OnDisk):
         return self._files
 
 
-def installed_trees(installed: Installed, workers: Workers) -> list[Tree]:
+def installed_trees(installed: Installed, workers: Workers, knowledge: Knowledge) -> list[Tree]:
     found = installed.distributions
     claimed = {(x.path.parent, top) for x in found.values() for top in x.top_level}
     loose: list[Tree] = []
@@ -81,7 +81,7 @@ def installed_trees(installed: Installed, workers: Workers) -> list[Tree]:
                 and top[:2] != "__"
                 and (folder, top) not in claimed
             ):
-                owner = min(providers(top), key=lambda x: (x not in found, x))
+                owner = min(knowledge.likely_providers(top), key=lambda x: (x not in found, x))
                 version = str(found[owner].version) if owner in found else ""
                 loose.append(_Loose(folder / name, owner, version, workers))
     return [*loose, *(_Recorded(x, workers) for x in found.values())]

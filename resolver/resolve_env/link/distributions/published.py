@@ -8,12 +8,13 @@ from resolve_env.index.listing import File
 from resolve_env.index.remote_zip import Member, RemoteZip
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree
 from resolve_env.link.summary.workers import Workers
+from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Once
 
 _BLOCK = 512 << 10
 _DATA = re.compile(r"^[^/]+\.data/(?:pure|plat)lib/")
-_NOT_INSTALLED = re.compile(r"(tests?|docs?|examples?|benchmarks?|scripts|setup|conftest)\b")
+_NOT_INSTALLED = re.compile(rf"({SIDE_FOLDERS}|scripts|setup|conftest)\b")
 
 
 class PublishedTree(Tree):

@@ -10,20 +10,22 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.installed import read_or_unparsable
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.miss import PROJECT
 from resolve_env.link.summary.code import Summary
 from resolve_env.link.summary.workers import Workers
+from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import KNOWLEDGE, decode, read_toml, shown
+from resolve_env.system.files import decode, shown
 
 MOST_FILES = 20_000
 _SUFFIXES = (".py", ".ipynb")
 _NOT_SOURCE = {"site-packages", "dist-packages", "node_modules", "__pycache__", "build", "dist"}
 _ASIDE = re.compile(
-    r"(?:^|/)(?:tests?|docs?|examples?|benchmarks?|legacy|deprecated|third_party|vendor)/"
+    rf"(?:^|/)(?:{SIDE_FOLDERS}|legacy|deprecated|third_party|vendor)/"
     r"|(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|setup|noxfile)\.py$"
 )
 _MAGIC = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?[%!?](?!=)(?:.*\\\n)*.*", re.M)
@@ -98,12 +100,10 @@ class SourceTree(Tree):
         # A notebook's kernel brings packages of its own.
         return path in self.singled_out or (at_the_top and path.endswith(".py"))
 
-    def uses(self) -> set[str]:
+    def uses(self, knowledge: Knowledge) -> set[str]:
         """The uses whose signs are in the code."""
-        signs = {
-            x: y["signs"] for x, y in read_toml(KNOWLEDGE / "uses.toml").items() if "signs" in y
-        }
-        cache, key = Cache("uses"), f"{self.key} {signs}"
+        signs = knowledge.uses
+        cache, key = Cache("uses"), f"{self.key} {knowledge.digest}"
         if (kept := cache.get(key, set[str])) is not None:
             return kept
         found: set[str] = set()

@@ -28,7 +28,6 @@ _MARKERS = {
     "platform.machine": "platform_machine",
     "platform.python_implementation": "platform_python_implementation",
 }
-_PARSERS = ("packaging.version.parse", "packaging.version.Version", "pkg_resources.parse_version")
 # Every supported Python has these, so importing one cannot fail.
 ALWAYS_THERE = ("importlib.metadata", "importlib.util", "importlib.import_module", "functools.")
 
@@ -53,10 +52,10 @@ class Library(Modules):
 
     def call_known(self, name: str, arguments: list[Any], frame: Frame) -> object:
         """ABSENT if the function of this dotted name is not one that is modelled."""
-        if name.endswith(_PARSERS):
+        if name.endswith(self.world.knowledge.version_parsers):
             return _parsed(*arguments[:1])
         match name.replace("importlib_metadata", "importlib.metadata"), arguments:
-            case "torch.cuda.is_available", []:
+            case _, [] if name in self.world.knowledge.gpu_tests:
                 gpus = self.world.target.gpus
                 return UNKNOWN if gpus is None or gpus else False
             case "importlib.metadata.version", [str(distribution)]:

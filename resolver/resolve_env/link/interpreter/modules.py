@@ -10,7 +10,6 @@ from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Deferred, Modul
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary.code import Stmt, Summary
 from resolve_env.link.world import World
-from resolve_env.rules.rule_set import is_filled_by_an_extension
 
 
 class Modules(ABC):
@@ -170,7 +169,7 @@ class Modules(ABC):
         if path.endswith((".py", ".ipynb")) and len(found) == 1:
             module.summary = summary = self._load(tree, name, path)
             module.open = summary.dynamic or name.rpartition(".")[2] in summary.patches
-            module.open |= is_filled_by_an_extension(name)
+            module.open |= name in self.world.knowledge.modules_filled_by_extensions
             module.volatile, module.possible = map(frozenset, (summary.volatile, summary.possible))
             module.redirects = summary.redirects
             if summary.alters_path:

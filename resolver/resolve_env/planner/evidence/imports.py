@@ -1,140 +1,179 @@
-"""Turning broken links into rules for the solver, until a solution has none that can be mended."""
+"""The link check as evidence: each name that is certainly missing becomes a rule."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 from packaging.version import Version
 
-from resolve_env.diagnosis.history import Releases
-from resolve_env.link.check import Links
+from resolve_env.diagnosis.history import AffectedRange, ReleaseHistory
+from resolve_env.link.check import LinkCheck
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.findings import describe_link, link_id, symptom
 from resolve_env.link.linker import Linked
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.world import World
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.finding import Finding
+from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Conditions, Rule
-from resolve_env.rules.rule_set import module_providers
+from resolve_env.planner.plan import Objection, Plan
 from resolve_env.solver.problem import Problem
-from resolve_env.solver.proof import ConflictError
 
-T = TypeVar("T")
-MOST_ROUNDS = 30
 # One mismatch breaks many links, and the move that mends the first few usually mends the rest.
-_LINKS_A_ROUND = 4
+_MOST_RULES_FOR_A_PAIR = 4
 
 
 @dataclass(frozen=True)
-class Mended(Generic[T]):
-    result: T
-    rules: tuple[Rule, ...]
+class _Checked:
+    """The outcome of the link check for one set of versions."""
+
+    versions: Mapping[str, Version]
     world: World
     linked: Linked
 
 
-class Mender:
+class ImportEvidence:
+    """Objects to a plan in which a package, or the project, imports something that is not there."""
+
     def __init__(
         self,
-        links: Links,
+        link_check: LinkCheck,
         problem: Problem,
-        direct: Collection[str],
-        at_hand: Iterable[Tree] = (),
+        direct: Collection[str] | None = None,
+        installed: Sequence[Tree] = (),
         *,
-        pins_move: bool = False,
+        may_move_pins: bool = False,
     ) -> None:
-        self._links = links
-        self._problem = problem
-        self._direct = direct
-        self._pins_move = pins_move
-        self._at_hand = list(at_hand)
-        self._releases = Releases(problem.catalog, links.linker, self._at_hand)
+        """The check starts from the `direct` packages, by default the problem's demands."""
+        self._link_check = link_check
+        self._target = problem.matcher.target
+        self._direct = {demand.name for demand in problem.demands} if direct is None else direct
+        self._installed = installed
+        self._may_move_pins = may_move_pins
+        self._history = ReleaseHistory(problem.catalog, link_check.linker, installed)
+        self._raised: set[object] = set()
+        self._latest: _Checked | None = None
 
-    def mend(self, solve: Callable[[Problem], tuple[T, Mapping[str, Version]]]) -> Mended[T]:
-        """A ConflictError that owes nothing to a link is passed on."""
-        rules: list[Rule] = []
-        seen: set[object] = set()
-        for left in reversed(range(MOST_ROUNDS)):
-            result, versions = self._solve(solve, rules)
-            world = self._world(versions)
-            linked = self._links.linker.link(world, self._direct)
-            pairs: Counter[tuple[str, str]] = Counter()
-            before = len(rules)
-            for miss in self._links.misses(linked) if left else ():
-                pair = miss.importer, miss.provider
-                key = (miss.link, *map(versions.get, pair))
-                if miss.certain and key not in seen and pairs[pair] < _LINKS_A_ROUND:
-                    seen.add(key)
-                    if rule := self._rule(miss, world, versions):
-                        pairs[pair] += 1
-                        rules.append(rule)
-            if len(rules) == before:
-                break
-        return Mended(result, tuple(rules), world, linked)
+    def objections(self, plan: Plan) -> list[Objection]:
+        """Return a rule for each broken link that some release is sure to mend."""
+        checked = self._check(plan)
+        rules_for_pair: Counter[tuple[str, str]] = Counter()
+        objections = []
+        for miss in self._link_check.misses(checked.linked):
+            pair = miss.importer, miss.provider
+            case = miss.link, plan.versions.get(miss.importer), plan.versions.get(miss.provider)
+            if not miss.certain or case in self._raised:
+                continue
+            if rules_for_pair[pair] < _MOST_RULES_FOR_A_PAIR:
+                self._raised.add(case)
+                if rule := self._rule_for(miss, checked.world, plan):
+                    rules_for_pair[pair] += 1
+                    objections.append(Objection(rule, self._may_move_pins))
+        return objections
 
-    def _solve(
-        self, solve: Callable[[Problem], tuple[T, Mapping[str, Version]]], rules: list[Rule]
-    ) -> tuple[T, Mapping[str, Version]]:
-        """Links that the user's pins leave no way to mend are taken off the list."""
-        while True:
-            try:
-                return solve(replace(self._problem, rules=(*self._problem.rules, *rules)))
-            except ConflictError as error:
-                if not rules:
-                    raise
-                cited = [rule for rule in rules if rule in error.proof.rules]
-                rules.remove((cited or rules)[-1])
+    def report(self, plan: Plan, known: Sequence[Finding]) -> PartialReport:
+        """Report the links that stay broken. No allowed release mends them, so they only warn."""
+        checked = self._check(plan)
+        report = self._link_check.report(checked.world, checked.linked, known, plan.problem.rules)
+        findings = tuple(
+            replace(finding, severity="warning") if finding.severity == "error" else finding
+            for finding in report.findings
+        )
+        return replace(report, findings=findings)
+
+    def _check(self, plan: Plan) -> _Checked:
+        if self._latest is None or self._latest.versions != plan.versions:
+            world = self._world(plan.versions)
+            linked = self._link_check.linker.link(world, self._direct)
+            self._latest = _Checked(plan.versions, world, linked)
+        return self._latest
 
     def _world(self, versions: Mapping[str, Version]) -> World:
-        trees = self._releases.trees(versions)
-        owners = {tree.name for tree in trees}
-        loose = (x for x in self._at_hand if not x.complete and x not in trees)
-        trees[:0] = (x for x in loose if x.version == str(versions.get(x.name, "")))
-        target = self._problem.matcher.target
-        return self._links.world(trees, target, complete=owners >= versions.keys())
+        trees = self._history.trees(versions)
+        is_complete = {tree.name for tree in trees} >= versions.keys()
+        # Installed files that no record lists stay in place for as long as their package does.
+        unlisted = [
+            tree
+            for tree in self._installed
+            if not tree.complete and tree not in trees
+            if tree.version == str(versions.get(tree.name, ""))
+        ]
+        return self._link_check.world([*unlisted, *trees], self._target, complete=is_complete)
 
-    def _rule(self, miss: Miss, world: World, versions: Mapping[str, Version]) -> Rule | None:
-        own = miss.importer == PROJECT
-        if not (own or miss.importer in versions) or miss.provider not in ("", *versions):
+    def _rule_for(self, miss: Miss, world: World, plan: Plan) -> Rule | None:
+        """Return the rule that leads the solver away from a broken link, if there is a way."""
+        if miss.importer != PROJECT and miss.importer not in plan.versions:
             return None
         if not miss.provider:
-            usual = [x for x in module_providers().get(miss.module, ()) if x not in versions]
-            if not usual or not versions or not self._releases.usable(usual[0]):
-                return None
-            # A rule must name a package that is present, and for the project's code any will do.
-            anchor = self._problem.demands[0].name if own else miss.importer
-            bounds = Bounds.parse("*" if own else f"=={versions[anchor].public}")
-            when = Conditions({anchor: bounds}, absent=tuple(usual))
-            return _as_rule(miss, describe_link(miss, world), when)
-        day = None if own else self._releases.day(miss.importer, versions[miss.importer])
-        if not (lacking := self._releases.lacking(miss, world, day)):
+            return self._rule_adding_a_provider(miss, world, plan)
+        if miss.provider not in plan.versions:
             return None
-        summary = f"{miss.provider} {self._releases.way_out(miss.provider, lacking)}: {describe_link(miss, world)}"
-        if own:
-            return _as_rule(miss, summary, Conditions({miss.provider: lacking.bounds}))
-        now = versions[miss.importer]
-        bounds = Bounds.parse(f"=={now.public}")
-        if any(x != now for x in self._allowed(miss.importer)):
+        written_on = None
+        if miss.importer != PROJECT:
+            written_on = self._history.day(miss.importer, plan.versions[miss.importer])
+        lacking = self._history.lacking(miss, world, written_on)
+        if lacking is None:
+            return None
+        sound = self._history.describe_outside(miss.provider, lacking)
+        summary = f"{miss.provider} {sound}: {describe_link(miss, world)}"
+        if miss.importer == PROJECT:
+            return _rule(miss, summary, Conditions({miss.provider: lacking.bounds}))
+        return self._rule_for_two_packages(miss, world, plan, lacking, summary)
+
+    def _rule_adding_a_provider(self, miss: Miss, world: World, plan: Plan) -> Rule | None:
+        known = world.knowledge.module_providers.get(miss.module, ())
+        absent = tuple(name for name in known if name not in plan.versions)
+        if not (absent and plan.versions and self._history.usable(absent[0])):
+            return None
+        if miss.importer == PROJECT:
+            # A rule must name a package that is present, and for the project's code any will do.
+            present = {plan.problem.demands[0].name: Bounds.parse("*")}
+        else:
+            present = {miss.importer: Bounds.parse(f"=={plan.versions[miss.importer].public}")}
+        return _rule(miss, describe_link(miss, world), Conditions(present, absent))
+
+    def _rule_for_two_packages(
+        self, miss: Miss, world: World, plan: Plan, lacking: AffectedRange, summary: str
+    ) -> Rule:
+        """Forbid the importer's releases that need the name, beside the provider's that lack it."""
+        current = plan.versions[miss.importer]
+        needing_bounds = Bounds.parse(f"=={current.public}")
+        importer_can_move = any(
+            version != current for version in self._allowed(miss.importer, plan)
+        )
+        if importer_can_move:
+            lacking_bounds = lacking.bounds
+            allowed = self._allowed(miss.provider, plan)
+            provider_is_stuck = all(version in lacking_bounds for version in allowed)
             # Where a name was removed, an older importer is a way out only if nothing else is.
-            stuck = all(x in lacking.bounds for x in self._allowed(miss.provider))
-            down, up = bool(stuck or lacking.above), bool(stuck or lacking.below)
-            needing = self._releases.needing(miss, world, down=down, up=up)
-            bounds = needing.bounds
-            if stuck and (way_out := self._releases.way_out(miss.importer, needing)):
-                lacks = f"which {miss.provider} {versions[miss.provider]} lacks"
-                summary = f"{miss.importer} {way_out}: {describe_link(miss, world)}, {lacks}"
-        when = Conditions({miss.importer: bounds, miss.provider: lacking.bounds})
-        return _as_rule(miss, summary, when)
+            needing = self._history.needing(
+                miss,
+                world,
+                down=provider_is_stuck or lacking.above is not None,
+                up=provider_is_stuck or lacking.below is not None,
+            )
+            needing_bounds = needing.bounds
+            sound = self._history.describe_outside(miss.importer, needing)
+            if provider_is_stuck and sound:
+                lacks = f"which {miss.provider} {plan.versions[miss.provider]} lacks"
+                summary = f"{miss.importer} {sound}: {describe_link(miss, world)}, {lacks}"
+        when = Conditions({miss.importer: needing_bounds, miss.provider: lacking.bounds})
+        return _rule(miss, summary, when)
 
-    def _allowed(self, name: str) -> list[Version]:
-        problem, usable = self._problem, self._releases.usable(name)
-        bounds = [x for x in (*problem.demands, *problem.constraints) if x.name == name]
-        return [v for v in usable if self._pins_move or all(v in x.specifier for x in bounds)]
+    def _allowed(self, name: str, plan: Plan) -> list[Version]:
+        """Return the releases of a package that the user's pins and bounds leave open."""
+        usable = self._history.usable(name)
+        if self._may_move_pins:
+            return usable
+        demands = (*plan.problem.demands, *plan.problem.constraints)
+        ranges = [demand.specifier for demand in demands if demand.name == name]
+        return [version for version in usable if all(version in allowed for allowed in ranges)]
 
 
-def _as_rule(miss: Miss, summary: str, when: Conditions) -> Rule:
-    remedy = f"Keep to this, or set it aside with --ignore {link_id(miss)}."
+def _rule(miss: Miss, summary: str, when: Conditions) -> Rule:
+    rule_id = link_id(miss)
+    remedy = f"Keep to this, or set it aside with --ignore {rule_id}."
     return Rule(
-        link_id(miss), summary, remedy, when=(when,), evidence="source", symptoms=(symptom(miss),)
+        rule_id, summary, remedy, when=(when,), evidence="source", symptoms=(symptom(miss),)
     )

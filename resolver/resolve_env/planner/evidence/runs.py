@@ -1,69 +1,88 @@
-"""`lock --verify`: each lock is tried before it is written, and a failure becomes a rule."""
+"""Real runs as evidence: each plan is installed and probed, and a failure becomes a rule."""
 
-import shlex
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.specifiers import Specifier
 from packaging.version import Version
 
-from resolve_env.commands.verify import try_lock
-from resolve_env.lockfile.existing import is_pylock, read_lock
+from resolve_env.lockfile.existing import read_lock
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.finding import LINK_PREFIX, VERIFY_PREFIX, Finding, worst_first
-from resolve_env.model.results import LockResult, NoSolutionError
+from resolve_env.model.finding import LINK_PREFIX, VERIFY_PREFIX, Finding
+from resolve_env.model.repair import PackageRange
+from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Conditions, Rule
-from resolve_env.planner.request import Job
-from resolve_env.solver.opening import Progress
+from resolve_env.planner.build_lock import lock_text, pins_of
+from resolve_env.planner.evidence.trial import Trial, try_lock
+from resolve_env.planner.plan import Objection, Plan
+from resolve_env.planner.request import Request
+from resolve_env.system.progress import Progress
 
-MOST_TRIES = 5
-
-
-def verified(
-    job: Job, draft: Callable[[Sequence[Rule]], LockResult], progress: Progress
-) -> LockResult:
-    """The first draft that passes, or else the last one, with its failures as errors."""
-    learnt: list[Rule] = []
-    result, direct = draft(learnt), {demand.name for demand in job.inputs.demands}
-    with tempfile.TemporaryDirectory(prefix="resolve-env-") as folder:
-        path = Path(folder, "pylock.toml" if job.output and is_pylock(job.output) else "lock.txt")
-        for left in reversed(range(MOST_TRIES)):
-            path.write_text(result.text, encoding="utf-8", newline="")
-            options = job.options.for_target(job.machine.target)
-            report = try_lock(read_lock(path), options, Path(folder), direct, job.files, progress)
-            lessons = [rule for x in report.findings if (rule := _lesson(x, job, result))]
-            try:
-                following = draft(learnt := [*learnt, *lessons]) if lessons and left else result
-            except NoSolutionError:
-                break
-            if following.pins == result.pins:
-                break
-            result = following
-    failed = {finding.id for finding in report.findings}
-    others = (finding for finding in result.findings if finding.id not in failed)
-    return replace(
-        result,
-        findings=worst_first((*(replace(x, fix="") for x in report.findings), *others)),
-        checked=(*result.checked, *report.checked),
-        unchecked=(*result.unchecked[:-1], *report.unchecked),
-    )
+MOST_RUNS = 5
+# For each bound that a repair asks for, the releases that it leaves behind.
+_OPPOSITE = {">": "<=", "<=": ">", "==": "<"}
 
 
-def _lesson(finding: Finding, job: Job, result: LockResult) -> Rule | None:
-    """A known rule becomes binding. A missing name bars the releases that lack it."""
-    if known := next((x for x in job.options.knowledge().rules if x.id == finding.id), None):
-        return replace(known, severity="error") if known.when else None
-    if not (finding.id.startswith(LINK_PREFIX) and finding.fix and result.pins):
+class RunEvidence:
+    """Objects to a plan that fails when it is really run, as `lock --verify` asks."""
+
+    def __init__(self, request: Request, scratch: Path, progress: Progress) -> None:
+        """Every plan is installed into one environment, in the folder `scratch`."""
+        self._request = request
+        self._scratch = scratch
+        direct = {demand.name for demand in request.inputs.demands}
+        self._trial = Trial(request.config, request.machine.target, direct, request.files, progress)
+        self._runs: dict[frozenset[tuple[str, Version]], PartialReport] = {}
+
+    def objections(self, plan: Plan) -> list[Objection]:
+        """Run a new plan, and return a rule for each failure whose cause is known."""
+        if _pins(plan) in self._runs:
+            return []
+        failures = self._run(plan).findings
+        if len(self._runs) >= MOST_RUNS:
+            return []
+        rules = [self._rule_for(failure, plan) for failure in failures]
+        return [Objection(rule, may_move_pins=True) for rule in rules if rule]
+
+    def report(self, plan: Plan, known: Sequence[Finding]) -> PartialReport:
+        """Report the failures that remain. Their repairs have been tried, or cannot be."""
+        report = self._run(plan)
+        return replace(report, findings=tuple(each.with_repair(None) for each in report.findings))
+
+    def _run(self, plan: Plan) -> PartialReport:
+        if _pins(plan) not in self._runs:
+            request = self._request
+            path = self._scratch / ("pylock.toml" if request.is_for_pylock else "lock.txt")
+            text = lock_text(request, pins_of(request, plan), plan.problem.catalog)
+            path.write_text(text, encoding="utf-8", newline="")
+            self._runs[_pins(plan)] = try_lock(self._trial, read_lock(path), self._scratch)
+        return self._runs[_pins(plan)]
+
+    def _rule_for(self, failure: Finding, plan: Plan) -> Rule | None:
+        """Make a known rule an error, or forbid the releases that a repair moves away from."""
+        if known := self._request.config.rule_set.find(failure.id):
+            return replace(known, severity="error") if known.when else None
+        needed = failure.repair.requirement if failure.repair else None
+        when = _without(needed, plan) if needed and plan.versions else None
+        if when is None:
+            return None
+        rule_id = VERIFY_PREFIX + failure.id.removeprefix(LINK_PREFIX)
+        return Rule(rule_id, failure.summary, failure.remedy, when=(when,), evidence="reproduced")
+
+
+def _pins(plan: Plan) -> frozenset[tuple[str, Version]]:
+    return frozenset(plan.versions.items())
+
+
+def _without(needed: PackageRange, plan: Plan) -> Conditions | None:
+    """Return the conditions under which a requirement is not met, if a solver could meet it."""
+    if needed.name not in plan.versions:
+        # A rule must name a package that is present, and any will do.
+        present = {plan.problem.demands[0].name: Bounds.parse("*")}
+        return Conditions(present, absent=(needed.name,))
+    if not needed.specifier:
         return None
-    needed = Requirement(shlex.split(finding.fix)[-1])
-    if needed.name not in result.pins:
-        when = Conditions({job.inputs.demands[0].name: Bounds.parse("*")}, absent=(needed.name,))
-    elif (bound := next(iter(needed.specifier), None)) is None:
-        return None
-    else:
-        outside = {">": "<=", "<=": ">", "==": "<"}[bound.operator] + Version(bound.version).public
-        when = Conditions({needed.name: Bounds.parse(outside)})
-    rule_id = VERIFY_PREFIX + finding.id.removeprefix(LINK_PREFIX)
-    return Rule(rule_id, finding.summary, finding.remedy, when=(when,), evidence="reproduced")
+    bound = Specifier(needed.specifier)
+    outside = _OPPOSITE[bound.operator] + Version(bound.version).public
+    return Conditions({needed.name: Bounds.parse(outside)})

@@ -1,0 +1,56 @@
+"""The rules, held against what is installed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from resolve_env.knowledge import Knowledge
+from resolve_env.machine.installed import Installed
+from resolve_env.machine.installer import install_repair
+from resolve_env.machine.interpreter import Environment
+from resolve_env.machine.torch_build import installed_build
+from resolve_env.model.results import PartialReport
+from resolve_env.model.rule import Rule
+from resolve_env.model.target import Target
+from resolve_env.model.torch_build import TORCH, TorchBuild
+from resolve_env.rules.findings import finding_of, judge_all
+from resolve_env.rules.matcher import Matcher, PackageSet
+from resolve_env.rules.way_out import way_out
+
+
+def installed_matcher(installed: Installed, target: Target, knowledge: Knowledge) -> Matcher:
+    """Return a matcher that takes the installed torch's build from its own files."""
+    torch = installed.distributions.get(TORCH)
+    build = installed_build(torch, architectures=bool(target.nvidia_gpus)) if torch else None
+
+    def build_of(version: Version) -> TorchBuild | None:
+        if torch and build and version == torch.version:
+            return build
+        return knowledge.torch.build(version, target.platform)
+
+    return Matcher(target, knowledge, build_of)
+
+
+def known_breakages(
+    installed: Installed, environment: Environment, matcher: Matcher, rules: Sequence[Rule]
+) -> PartialReport:
+    """Report each broken rule with the install that clears it, and what could not be judged."""
+    packages = _packages(installed)
+    findings = []
+    for match in matcher.broken(rules, packages):
+        requirement = way_out(matcher, rules, match, packages)
+        repair = install_repair(environment, requirement) if requirement else None
+        findings.append(finding_of(match, packages.versions).with_repair(repair))
+    return replace(judge_all(matcher, rules, packages), findings=tuple(findings))
+
+
+def _packages(installed: Installed) -> PackageSet:
+    checkouts = [name for name, found in installed.distributions.items() if found.checkout]
+    # A record that cannot be read still shows, by its folder's name, that the package is there.
+    damaged = [path.stem.partition("-")[0] for path, _ in installed.damaged]
+    return PackageSet(
+        installed.versions,
+        checkouts=frozenset(checkouts),
+        unversioned=frozenset(name.replace("_", "-").lower() for name in damaged),
+    )

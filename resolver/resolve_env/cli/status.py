@@ -1,0 +1,8 @@
+"""The exit statuses, which scripts rely on."""
+
+CLEAN = 0
+FINDINGS = 1
+"""Also for no solution, and for a stale lock under --check."""
+BAD_INPUT = 2
+INCOMPLETE = 3
+INTERRUPTED = 130

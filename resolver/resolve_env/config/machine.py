@@ -1,0 +1,49 @@
+"""The machine that a command works for: what the options describe, and the rest from this one."""
+
+from dataclasses import dataclass, replace
+
+from resolve_env.knowledge import Knowledge
+from resolve_env.machine.gpus import detect_gpus
+from resolve_env.machine.interpreter import Environment
+from resolve_env.model.target import Target
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A target, with the environment that filled its gaps."""
+
+    target: Target
+    environment: Environment | None = None
+    """None where no environment was looked at."""
+    notices: tuple[str, ...] = ()
+
+
+def find_machine(
+    described: Target, environment: Environment | None, knowledge: Knowledge
+) -> Machine:
+    """Fill in what a target leaves open from an environment, and from this machine's GPUs."""
+    found = Target(why_no_gpus="no GPU is given for this target")
+    if environment is None:
+        return Machine(found.overlaid_with(described))
+    found = replace(
+        found,
+        python=environment.python,
+        platform=environment.platform,
+        free_threaded=environment.free_threaded,
+    )
+    notices: tuple[str, ...] = ()
+    could_be_this_machine = described.platform in (None, environment.platform)
+    if described.gpus is None and could_be_this_machine:
+        detected = detect_gpus(knowledge)
+        found = replace(
+            found, gpus=detected.gpus, driver=detected.driver, why_no_gpus=detected.remark
+        )
+        notices = (detected.remark,) if detected.remark else ()
+    return Machine(found.overlaid_with(described), environment, notices)
+
+
+def machine_as_installed(
+    described: Target, environment: Environment, knowledge: Knowledge
+) -> Machine:
+    """Return the machine for judging an environment. Only its GPUs can be described otherwise."""
+    return find_machine(replace(described, python=None, platform=None), environment, knowledge)

@@ -1,0 +1,81 @@
+"""From a log to its likeliest causes: by the rules first, and failing those by a missing name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from resolve_env.diagnosis.log import Log
+from resolve_env.diagnosis.rank import rank_rules
+from resolve_env.knowledge import Knowledge
+from resolve_env.machine.installed import read_installed
+from resolve_env.machine.interpreter import Environment
+from resolve_env.model.finding import Finding, Unchecked
+from resolve_env.model.index_access import IndexAccess
+from resolve_env.model.repair import Repair, pip_install
+from resolve_env.model.results import PartialReport
+from resolve_env.model.rule import Rule
+from resolve_env.model.target import Target
+from resolve_env.rules.matcher import Matcher, PackageSet
+from resolve_env.rules.rule_set import packages_of
+from resolve_env.rules.way_out import proven_moves, way_out
+from resolve_env.system.text import count
+
+_MOST_ANSWERS = 5
+
+
+def explain(
+    log: Log,
+    rules: Sequence[Rule],
+    knowledge: Knowledge,
+    target: Target,
+    environment: Environment | None,
+    access: IndexAccess | None,
+) -> PartialReport:
+    """Return the causes of a log's error, likeliest first.
+
+    Versions come from the environment if there is one, and else from the log. With no `access`,
+    a missing name that no rule knows is not looked into.
+    """
+    if environment:
+        packages = PackageSet(read_installed(environment.sites).versions)
+        target = replace(target, python=environment.python, platform=environment.platform)
+    else:
+        versions = log.versions(packages_of(rules) | log.packages_in_frames)
+        packages = PackageSet(versions, complete=False)
+        target = replace(target, python=log.python or target.python)
+    matcher = Matcher(target.with_likely_platform(), knowledge)
+
+    ranked = rank_rules(log, rules, matcher, packages)[:_MOST_ANSWERS]
+    findings = tuple(
+        found.with_repair(_repair(found, rules, matcher, packages)) for found in ranked
+    )
+    by_name = PartialReport()
+    if access and all(finding.confidence == "low" for finding in findings):
+        from resolve_env.diagnosis.missing_name import explain_missing_name
+
+        by_name = explain_missing_name(log, packages, packages_of(rules), matcher, access)
+    return _coverage(rules, packages, environment) + by_name + PartialReport(findings)
+
+
+def _coverage(
+    rules: Sequence[Rule], packages: PackageSet, environment: Environment | None
+) -> PartialReport:
+    symptoms = f"the log against the symptoms of {count(len(rules), 'rule')}"
+    if not packages.versions:
+        gap = Unchecked("Versions", "the log gives none; --venv reads an environment's")
+        return PartialReport(checked=(symptoms,), unchecked=(gap,))
+    versions = f"{count(len(packages.versions), 'version')} from {environment or 'the log'}"
+    return PartialReport(checked=(symptoms, versions))
+
+
+def _repair(
+    finding: Finding, rules: Sequence[Rule], matcher: Matcher, packages: PackageSet
+) -> Repair | None:
+    """Return the install that clears a rule. Lacking versions, its probe's pins stand in."""
+    rule = next(rule for rule in rules if rule.id == finding.id)
+    matches = matcher.broken([rule], packages)
+    probe_shows_a_way = proven_moves(rule) or any(when.absent for when in rule.when)
+    if not matches and rule.probe and probe_shows_a_way and finding.confidence != "low":
+        packages = PackageSet(rule.probe.pins("fails"))
+        matches = matcher.broken([rule], packages)
+    requirement = way_out(matcher, rules, matches[0], packages) if matches else None
+    return pip_install(requirement) if requirement else None

@@ -1,0 +1,187 @@
+"""The knowledge base as one value: all that the tool knows of packages, modules and GPUs.
+
+Each part is read when it is first asked for, since most commands need only a few of them.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+import resolve_env_knowledge
+from resolve_env.model.bounds import Bounds
+from resolve_env.model.torch_build import TORCH
+from resolve_env.model.torch_table import TorchTable
+from resolve_env.system.files import read_bytes, read_toml
+from resolve_env.system.table import Table
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The facts in one folder, laid out as knowledge/resolve_env_knowledge is."""
+
+    folder: Path
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the facts. Whatever is worked out from them has it in its cache key.
+
+        The rules are left out: no verdict of theirs is cached, and there are hundreds of files.
+        """
+        digest = hashlib.sha256()
+        for path in sorted((*self.folder.glob("*.toml"), *self.folder.glob("hardware/*.toml"))):
+            digest.update(read_bytes(path))
+        return digest.hexdigest()
+
+    @property
+    def rules_folder(self) -> Path:
+        return self.folder / "rules"
+
+    @property
+    def probes_folder(self) -> Path:
+        return self.folder / "probes"
+
+    @property
+    def ledger_folder(self) -> Path:
+        return self.folder / "ledger"
+
+    @property
+    def date(self) -> str:
+        """The day on which the rules and the facts were last brought up to date."""
+        return str(self._about["date"])
+
+    @property
+    def core_packages(self) -> dict[str, list[str]]:
+        """What `rules mine` samples, each with the modules that a bare import does not reach."""
+        return dict(self._about["core"])
+
+    @cached_property
+    def usually_indirect(self) -> frozenset[str]:
+        """Packages that a project nearly always has, even if its requirements leave them out."""
+        return frozenset(self._about["usually-indirect"])
+
+    @cached_property
+    def uses(self) -> dict[str, list[str]]:
+        """What a project may declare that it does, each with the patterns that show it in code."""
+        uses = self._read("uses.toml")
+        return {name: use.get("signs", []) for name, use in uses.items()}
+
+    @cached_property
+    def module_providers(self) -> dict[str, list[str]]:
+        """The distributions that provide each top-level module, the usual one first."""
+        return dict(self._modules["provided-by"])
+
+    @cached_property
+    def known_providers(self) -> frozenset[str]:
+        """Every distribution that `module_providers` names."""
+        return frozenset(name for names in self.module_providers.values() for name in names)
+
+    def likely_providers(self, module: str, submodule: str = "") -> set[str]:
+        """Return the distributions that a module could belong to.
+
+        The last resort is the module's own name. That is a guess, so never install it.
+        """
+        listed = self.module_providers.get(f"{module}.{submodule}")
+        return set(listed or self.module_providers.get(module) or [canonicalize_name(module)])
+
+    @cached_property
+    def modules_filled_by_extensions(self) -> frozenset[str]:
+        """Python modules that have more names than their text shows."""
+        return frozenset(self._modules["filled-by-extensions"])
+
+    @cached_property
+    def modules_in_some_releases(self) -> frozenset[str]:
+        """Top-level modules that can be missing although their provider is installed."""
+        return frozenset(self._modules["in-some-releases"])
+
+    @cached_property
+    def version_parsers(self) -> tuple[str, ...]:
+        """The dotted names of functions that turn text into a version."""
+        return tuple(self._modules["version-parsers"])
+
+    @cached_property
+    def gpu_tests(self) -> frozenset[str]:
+        """The dotted names of functions that are false on a machine with no GPU."""
+        return frozenset(self._modules["gpu-tests"])
+
+    @property
+    def windows_only(self) -> frozenset[str]:
+        """Packages that have no release for any other system."""
+        return frozenset(self._packages["windows-only"])
+
+    @property
+    def optional_kernels(self) -> frozenset[str]:
+        """Packages that still work when their extensions do not load."""
+        return frozenset(self._packages["optional-kernels"])
+
+    @property
+    def cuda_library_folders(self) -> frozenset[str]:
+        """The top-level folders that hold CUDA's libraries, rather than a module."""
+        return frozenset(self._packages["cuda-library-folders"])
+
+    @cached_property
+    def torch_family(self) -> frozenset[str]:
+        """The packages that are taken from PyTorch's index."""
+        return frozenset(self._packages["torch-family"])
+
+    @property
+    def torch_companions(self) -> dict[str, Bounds]:
+        """Packages built for one build of torch, with their releases that allow any minor CUDA."""
+        companions = self._packages["torch-companions"]
+        return {name: Bounds.parse(text) for name, text in companions.items()}
+
+    @cached_property
+    def built_with_torch(self) -> frozenset[str]:
+        """torch and its companions, which must all be of one build."""
+        return frozenset({TORCH, *self._packages["torch-companions"]})
+
+    def index_name_for_conda(self, name: str) -> str:
+        """Return the name on the index of what conda calls by this name."""
+        return str(self._packages["conda-names"].get(name, name))
+
+    def index_name_for_log(self, name: str) -> str:
+        """Return the name on the index of what a log calls by this name."""
+        name = canonicalize_name(name)
+        return str(self._packages["log-names"].get(name, name))
+
+    @cached_property
+    def torch(self) -> TorchTable:
+        """What each build of torch can run on."""
+        return TorchTable.from_toml(self._read("hardware/torch.toml"))
+
+    @cached_property
+    def gpu_capabilities(self) -> dict[str, Version]:
+        """The compute capability of each NVIDIA GPU, by its name."""
+        listed = self._read("hardware/gpus.toml")["capability"]
+        return {name: Version(number) for number, names in listed.items() for name in names}
+
+    @cached_property
+    def targets(self) -> dict[str, Table]:
+        """The built-in targets, by name."""
+        paths = sorted(self.folder.glob("targets/*.toml"))
+        return {path.stem: Table(read_toml(path), str(path)) for path in paths}
+
+    @cached_property
+    def _about(self) -> dict[str, Any]:
+        return self._read("about.toml")
+
+    @cached_property
+    def _modules(self) -> dict[str, Any]:
+        return self._read("modules.toml")
+
+    @cached_property
+    def _packages(self) -> dict[str, Any]:
+        return self._read("packages.toml")
+
+    def _read(self, name: str) -> dict[str, Any]:
+        return read_toml(self.folder / name)
+
+
+@cache
+def built_in_knowledge() -> Knowledge:
+    """Return the knowledge base that ships with the tool. Only `config` calls this."""
+    return Knowledge(Path(resolve_env_knowledge.__file__).parent)

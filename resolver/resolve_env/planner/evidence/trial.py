@@ -1,0 +1,136 @@
+"""Trying out a lock or an environment: running its imports and probes, and explaining failures."""
+
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from resolve_env.config.access import index_access
+from resolve_env.config.link_check import link_check_for
+from resolve_env.config.load import Config
+from resolve_env.config.machine import machine_as_installed
+from resolve_env.diagnosis.explain import explain
+from resolve_env.diagnosis.log import Log
+from resolve_env.diagnosis.pasted import read_log
+from resolve_env.link.import_statements import imports_to_try
+from resolve_env.lockfile.existing import ExistingLock
+from resolve_env.machine.gpus import detect_gpus
+from resolve_env.machine.installed import Installed, read_installed
+from resolve_env.machine.interpreter import Environment, check_fits, find_environment
+from resolve_env.model.finding import VERIFY_PREFIX, Finding, Unchecked
+from resolve_env.model.results import PartialReport
+from resolve_env.model.rule import Rule
+from resolve_env.model.target import Target
+from resolve_env.sandbox.probes import BuiltInProbes, ProbeScript
+from resolve_env.sandbox.process import SKIPPED, ProbeResult, run_probe
+from resolve_env.sandbox.scratch import find_python, install, scratch_environment
+from resolve_env.system.progress import Progress
+
+_ERROR_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|Fatal).*", re.M)
+_LONGEST_SYMPTOM = 400
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a lock or an environment is tried out for."""
+
+    config: Config
+    target: Target
+    direct: Collection[str] | None
+    """The packages to import; None for those that no other requires."""
+    inputs: Sequence[Path]
+    """The files beside which the project's source lies, unless --source says otherwise."""
+    progress: Progress
+
+
+def try_lock(trial: Trial, lock: ExistingLock, scratch: Path) -> PartialReport:
+    """Install a lock into an environment in the folder `scratch`, and try that out."""
+    settings, target = trial.config.settings, trial.target
+    python = find_python(target.python) if target.python else find_environment(settings.venv)
+    check_fits(lock.path, target, python)
+    environment = scratch_environment(scratch / "venv", python)
+    trial.progress(f"installing {lock.path.name}")
+    names = {demand.name for demand in lock.inputs.demands}
+    install(environment, lock.path, names, offline=settings.offline)
+    return try_environment(trial, environment)
+
+
+def try_environment(trial: Trial, environment: Environment) -> PartialReport:
+    """Run every probe. Those that pass are `checked`, and those that cannot run `unchecked`."""
+    knowledge = trial.config.knowledge
+    trial = replace(trial, target=machine_as_installed(trial.target, environment, knowledge).target)
+    rules = trial.config.rules_in_force()
+    installed = read_installed(environment.sites)
+    has_gpu = bool(detect_gpus(knowledge).gpus)
+    built_in = BuiltInProbes(knowledge)
+    scripts = [
+        *_import_scripts(trial, installed, environment),
+        *built_in.scripts_for(installed.versions, trial.target, has_gpu=has_gpu),
+    ]
+    if not scripts:
+        return PartialReport(unchecked=(Unchecked("Anything", "there is nothing to import"),))
+
+    failures: dict[str, Finding] = {}
+    passed, skipped = [], []
+    for script in scripts:
+        trial.progress(script.name)
+        if script.obstacle:
+            skipped.append(Unchecked(script.name, script.obstacle))
+            continue
+        result = run_probe(
+            environment, script.code, trial.config.settings.timeout, script.arguments
+        )
+        if result.status == 0:
+            passed.append(script.name)
+        elif result.status == SKIPPED:
+            skipped.append(Unchecked(script.name, result.last_line))
+        elif not has_gpu and built_in.asks_for_a_gpu(result.last_line):
+            skipped.append(Unchecked(script.name, "it stops at once on a machine with no GPU"))
+        else:
+            failure = _failure(script, result, trial, rules, environment, installed)
+            failures.setdefault(failure.id, failure)
+    return PartialReport(tuple(failures.values()), tuple(passed), tuple(skipped))
+
+
+def _import_scripts(
+    trial: Trial, installed: Installed, environment: Environment
+) -> Iterator[ProbeScript]:
+    direct = installed.roots(environment.markers) if trial.direct is None else trial.direct
+    with link_check_for(trial.config, trial.inputs) as link_check:
+        world = link_check.world(link_check.trees_of(installed), trial.target)
+        for imports in imports_to_try(world, direct, link_check.source):
+            obstacle = "the source has it, but it is not installed" if imports.is_optional else ""
+            code = "\n".join(imports.statements)
+            yield ProbeScript(f"import {imports.module}", imports.package, code, obstacle=obstacle)
+
+
+def _failure(
+    script: ProbeScript,
+    result: ProbeResult,
+    trial: Trial,
+    rules: Sequence[Rule],
+    environment: Environment,
+    installed: Installed,
+) -> Finding:
+    """Return a failed probe as an error, with its cause if that can be found."""
+    settings, knowledge = trial.config.settings, trial.config.knowledge
+    log = Log(read_log(io.BytesIO(result.output.encode())), knowledge)
+    error_lines = _ERROR_LINE.findall(log.text) or [result.last_line]
+    symptom = error_lines[-1][:_LONGEST_SYMPTOM] or f"exit status {result.status}"
+    access = index_access(settings) if settings.link_check else None
+    causes = explain(log, rules, knowledge, trial.target, environment, access).findings
+    if causes and causes[0].confidence != "low":
+        cause = f"Seen in {script.name}. {causes[0].cause}".strip()
+        return replace(causes[0], severity="error", symptom=symptom, cause=cause)
+    versions = installed.versions
+    names = [script.package, *(name for frame in log.frames[-3:] for name in sorted(frame))]
+    return Finding(
+        id=VERIFY_PREFIX + "-".join(re.findall("[a-z0-9]+", script.name.lower())),
+        severity="error",
+        packages={name: str(versions[name]) for name in names if name in versions},
+        summary=f"{script.name} fails",
+        remedy="No rule knows this error. The packages named are those of its last frames.",
+        symptom=symptom,
+        evidence="reproduced",
+    )

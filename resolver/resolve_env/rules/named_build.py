@@ -1,0 +1,23 @@
+"""The build of torch that a requirements file leads to, judged from the file alone."""
+
+from packaging.version import Version
+
+from resolve_env.knowledge import Knowledge
+from resolve_env.model.demand import Inputs
+from resolve_env.model.target import Platform
+from resolve_env.model.torch_build import TORCH, TorchBuild
+
+
+def build_named_by(
+    inputs: Inputs, platform: Platform | None, knowledge: Knowledge, version: Version
+) -> TorchBuild | None:
+    """Return the build that installing a file would give for this version, or None if unknown."""
+    variants = {url.torch_variant for url in inputs.sources.urls} - {""}
+    is_foreign = any(demand.name == TORCH and not demand.is_from_index for demand in inputs.demands)
+    if version.local or not (variants or is_foreign or inputs.torch_elsewhere):
+        return knowledge.torch.build(version, platform)
+    if is_foreign or len(variants) != 1:
+        return None
+    build = knowledge.torch.build(version, platform, variants.pop())
+    # With no row in the table, that index may not have this release at all.
+    return build if build and build.is_fully_known else None

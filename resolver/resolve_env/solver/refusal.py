@@ -1,0 +1,53 @@
+"""From a conflict to the error that tells a user why no lock is possible, and what to try."""
+
+from resolve_env.model.results import NoSolutionError
+from resolve_env.rules.findings import rule_finding, version_texts
+from resolve_env.rules.rule_set import packages_of
+from resolve_env.solver.problem import Problem
+from resolve_env.solver.proof import Proof
+from resolve_env.solver.relax import all_proofs, smallest_change
+from resolve_env.system.errors import did_you_mean
+
+
+def refusal(problem: Problem, proof: Proof, *, suggest_change: bool) -> NoSolutionError:
+    """Return the error for a problem with no solution, with every conflict that it has."""
+    relaxation = smallest_change(problem, proof) if suggest_change else None
+    proofs = all_proofs(problem, proof)
+    demands = (*problem.demands, *problem.constraints)
+    pins = {demand.name: pin for demand in demands if (pin := demand.pinned)}
+    rules = [rule for each in proofs for rule in each.rules]
+    return NoSolutionError(
+        problem.matcher.target,
+        conflicts=[each.facts for each in proofs],
+        findings=[rule_finding(rule, version_texts(rule.packages, pins)) for rule in rules],
+        changes=relaxation.changes if relaxation else (),
+        hint=_spelling_hint(problem, proof) or _windows_hint(problem, proof),
+    )
+
+
+def _spelling_hint(problem: Problem, proof: Proof) -> str:
+    """Suggest a name for one that the index lacks.
+
+    Only names that the rules know are offered, since a guess could be anybody's package.
+    """
+    known = packages_of(problem.rules)
+    for demand in problem.demands:
+        if demand.name in proof.unlisted and (
+            hint := did_you_mean(demand.name, known - {demand.name})
+        ):
+            return hint
+    return ""
+
+
+def _windows_hint(problem: Problem, proof: Proof) -> str:
+    """Point out a package that only a freeze made on Windows would list."""
+    platform = problem.matcher.target.platform
+    if platform and platform.system == "windows":
+        return ""
+    for demand in proof.bounds:
+        if demand.origin and demand.name in problem.catalog.knowledge.windows_only:
+            marker = '`; sys_platform == "win32"`'
+            return (
+                f"{demand.name} is for Windows; add {marker} to its line, or use --platform windows"
+            )
+    return ""

@@ -1,0 +1,37 @@
+"""The bounds with which a resolver that knows no rules would reach our solution."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+
+from resolve_env.model.demand import Demand
+from resolve_env.solver.policy import Resolution
+from resolve_env.solver.problem import versions_of
+from resolve_env.solver.search import search_or_none
+
+
+def steering_bounds(resolution: Resolution) -> Iterator[Demand]:
+    """Yield bounds until a search with no rules agrees with the solution.
+
+    A bound cannot add a package, so those that rules added are taken to be asked for.
+    """
+    ours = versions_of(resolution.solution)
+    added = [Demand(name) for name in sorted(ours) if resolution.solution[name].added_by]
+    plain = replace(resolution.problem, rules=(), demands=(*resolution.problem.demands, *added))
+    bounded: set[str] = set()
+    while solution := search_or_none(plain):
+        theirs = versions_of(solution)
+        differing = [name for name in ours if name in theirs and theirs[name] != ours[name]]
+        if not differing:
+            return
+        # The others usually follow those that a rule moved.
+        for name in [name for name in differing if name in resolution.held_back] or differing[:1]:
+            if name in bounded:
+                text = f"=={ours[name]}"
+            else:
+                text = f"{'<=' if theirs[name] > ours[name] else '>='}{ours[name].public}"
+            bound = Demand(name, SpecifierSet(text))
+            yield bound
+            plain = plain.constrained(bound)
+            bounded.add(name)
