@@ -1,3 +1,5 @@
-from resolve_env.cli.main import main
+"""Lets the tool run as `python -m resolve_env`."""
 
-raise SystemExit(main())
+from resolve_env.cli.main import run
+
+run()

@@ -8,34 +8,42 @@ that release's pre-releases, post-releases and local builds, and opposite bounds
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, reduce
-from operator import and_, eq, ge, gt, le, lt, ne
-from typing import Any
+from functools import cache
+from operator import eq, ge, gt, le, lt, ne
 
 from packaging.ranges import VersionRange
 from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from packaging.version import Version
 
-ANY_VERSION = VersionRange.full(admit_arbitrary=False)
+_Numbers = tuple[int, ...]
+_Comparison = tuple[Callable[[_Numbers, _Numbers], bool], _Numbers]
+
+_ANY_VERSION = VersionRange.full(admit_arbitrary=False)
 _SIGNS = {"<": lt, "<=": le, "==": eq, "!=": ne, ">=": ge, ">": gt}
-_PLAIN = re.compile(r"([<>]=?|[=!]=)([0-9]{1,12}(?:\.[0-9]{1,12}){0,9})")
+# A sign and release numbers, with nothing after them.
+_PLAIN_BOUND = re.compile(r"([<>]=?|[=!]=)([0-9]{1,12}(?:\.[0-9]{1,12}){0,9})")
+_OR = " or "
 
 
 @dataclass(frozen=True)
 class Bounds:
+    """A set of versions, such as `>=1.2,<2 or ==3.1`.
+
+    Only the text is stored. It is interpreted on first use, since a run asks about few rules.
+    """
+
     text: str
-    """Its ranges are worked out on first use: a run asks about few of the rules."""
 
     @staticmethod
     def parse(*alternatives: str) -> "Bounds":
-        """The union of specifier sets; `*` is any version. Raises ValueError."""
+        """Return the union of specifier sets, where `*` is any version. Raises ValueError."""
         ranges = [_range(text) for text in alternatives]
         if not ranges or any(versions.is_empty for versions in ranges):
-            raise ValueError(f"the range {' or '.join(alternatives)!r} is empty")
-        return Bounds(" or ".join(text.strip() for text in alternatives))
+            raise ValueError(f"the range {_OR.join(alternatives)!r} is empty")
+        return Bounds(_OR.join(text.strip() for text in alternatives))
 
     def __contains__(self, version: Version) -> bool:
-        return any(_holds(text, version) for text in self.text.split(" or "))
+        return any(_contains(text, version) for text in self.text.split(_OR))
 
     def __str__(self) -> str:
         return self.text
@@ -46,66 +54,86 @@ class Bounds:
         return self.text == "*"
 
     @property
-    def edges(self) -> list[tuple[int, ...]] | None:
+    def edges(self) -> list[_Numbers] | None:
         """The release numbers at which the answer can change; None if it depends on more."""
-        parts = [_on_releases(text) for text in self.text.split(" or ")]
-        edges = [release for bounds in parts for _, release in bounds or ()]
-        return None if None in parts else edges
+        edges = []
+        for text in self.text.split(_OR):
+            comparisons = _plain_comparisons(text)
+            if comparisons is None:
+                return None
+            edges += [release for _, release in comparisons]
+        return edges
 
     def of(self, name: str) -> str:
-        """The range as people write it after a name."""
+        """Return the range as people write it after a name."""
         return name if self.is_any else f"{name}{self.text}"
 
 
-def _holds(text: str, version: Version) -> bool:
-    """Nearly every bound is on a plain release, and then only release numbers are compared."""
-    if version.epoch or (bounds := _on_releases(text)) is None:
-        return _range(text).contains(version, prereleases=True)
-    release = trimmed(version.release)
-    return all(compare(release, bound) for compare, bound in bounds)
-
-
-@cache
-def _on_releases(text: str) -> list[tuple[Callable[[Any, Any], bool], tuple[int, ...]]] | None:
-    parts = [_PLAIN.fullmatch(part) for part in text.split(",") if text != "*"]
-    found = [(_SIGNS[x[1]], trimmed(tuple(map(int, x[2].split("."))))) for x in parts if x]
-    return found if all(parts) else None
-
-
-def trimmed(release: tuple[int, ...]) -> tuple[int, ...]:
+def trimmed(release: _Numbers) -> _Numbers:
+    """Return release numbers without their final zeros, so that 2.0 and 2 compare as equal."""
     end = len(release)
     while end and not release[end - 1]:
         end -= 1
     return release[:end]
 
 
+def _contains(text: str, version: Version) -> bool:
+    # Nearly every bound is on a plain release, and comparing its numbers is far quicker.
+    comparisons = _plain_comparisons(text)
+    if version.epoch or comparisons is None:
+        return _range(text).contains(version, prereleases=True)
+    release = trimmed(version.release)
+    return all(compare(release, bound) for compare, bound in comparisons)
+
+
+@cache
+def _plain_comparisons(text: str) -> list[_Comparison] | None:
+    """Return a specifier set as tests of release numbers, or None if it needs more than those."""
+    if text == "*":
+        return []
+    comparisons: list[_Comparison] = []
+    for part in text.split(","):
+        bound = _PLAIN_BOUND.fullmatch(part)
+        if bound is None:
+            return None
+        sign, number = bound.groups()
+        comparisons.append((_SIGNS[sign], trimmed(tuple(map(int, number.split("."))))))
+    return comparisons
+
+
 @cache
 def _range(text: str) -> VersionRange:
-    if text.strip() == "*":
-        return ANY_VERSION
-    try:
-        return reduce(and_, (_bound(Specifier(part)) for part in text.split(",")))
-    except InvalidSpecifier:
-        raise ValueError(f'{text!r} is not a range such as ">=1.2,<2", or "*"') from None
+    """Return the versions in one specifier set. Raises ValueError."""
+    versions = _ANY_VERSION
+    if text.strip() != "*":
+        try:
+            for part in text.split(","):
+                versions &= _range_of_bound(Specifier(part))
+        except InvalidSpecifier:
+            raise ValueError(f'{text!r} is not a range such as ">=1.2,<2", or "*"') from None
+    return versions
 
 
-def _bound(specifier: Specifier) -> VersionRange:
+def _range_of_bound(specifier: Specifier) -> VersionRange:
     sign, text = specifier.operator, specifier.version
     if sign == "===":
         raise ValueError("=== compares text, not versions; use ==")
     if text.endswith("*") or "+" in text:
-        return _plain(str(specifier))
+        return _as_in_pep_440(str(specifier))
     version = Version(text)
     is_final = not version.is_prerelease and not version.is_postrelease
-    onwards = _plain(f">={version}.dev0" if is_final else f">={version}")
-    above = _plain(f">{version}")
+    onwards = _as_in_pep_440(f">={version}.dev0" if is_final else f">={version}")
+    above = _as_in_pep_440(f">{version}")
     if sign == "~=":
-        return onwards & _plain(f"=={'.'.join(map(str, version.release[:-1]))}.*")
-    if sign in ("==", "!="):
-        return onwards - above if sign == "==" else ANY_VERSION - (onwards - above)
-    chosen = onwards if sign in (">=", "<") else above
-    return chosen if sign.startswith(">") else ANY_VERSION - chosen
+        series = ".".join(map(str, version.release[:-1]))
+        return onwards & _as_in_pep_440(f"=={series}.*")
+    if sign in (">=", "<"):
+        return onwards if sign == ">=" else _ANY_VERSION - onwards
+    if sign in (">", "<="):
+        return above if sign == ">" else _ANY_VERSION - above
+    exactly = onwards - above
+    return exactly if sign == "==" else _ANY_VERSION - exactly
 
 
-def _plain(text: str) -> VersionRange:
+def _as_in_pep_440(text: str) -> VersionRange:
     return SpecifierSet(text).to_range()

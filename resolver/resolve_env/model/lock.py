@@ -11,6 +11,8 @@ from resolve_env.model.sources import Sources
 
 @dataclass(frozen=True)
 class Artifact:
+    """One wheel or sdist of a pin."""
+
     filename: str
     url: str
     sha256: str
@@ -24,6 +26,7 @@ class Reason:
 
     effect: Literal["held back", "added", "warning"]
     rule: str
+    """The rule's id."""
     summary: str
 
 
@@ -33,8 +36,9 @@ class UrlSource:
 
     kind: Literal["vcs", "archive", "directory"]
     url: str
-    """Fit to commit. A path starts from the current folder."""
+    """It holds no secret, so it may be committed. A path starts from the current folder."""
     ref: str = ""
+    """The branch or tag that was asked for."""
     commit: str = ""
     sha256: str = ""
     subdirectory: str = ""
@@ -43,10 +47,13 @@ class UrlSource:
 
 @dataclass(frozen=True)
 class Pin:
+    """One package of a lock."""
+
     name: str
     version: Version
     extras: tuple[str, ...] = ()
     via: tuple[str, ...] = ()
+    """The packages and the input files that need it."""
     reasons: tuple[Reason, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     """Filled in only where the format needs them."""
@@ -57,12 +64,13 @@ class Pin:
 
 @dataclass(frozen=True)
 class Record:
-    """What a lock says of itself, under the names of the flags."""
+    """What a lock says of how it was written. The keys are the names of flags."""
 
     target: Mapping[str, Any]
     options: Mapping[str, Any]
     """Those that were given as flags or variables. Paths are relative to the lock."""
     digest: str
+    """A hash of what the inputs meant."""
     ignored: tuple[str, ...] = ()
     """The rules that comments in the inputs set aside."""
 
@@ -73,9 +81,12 @@ GIT_REFS = "git-refs"
 
 @dataclass(frozen=True)
 class Lock:
+    """All that a lock file holds."""
+
     pins: tuple[Pin, ...]
     record: Record
     command: str = ""
+    """The command that writes it again."""
     sources: Sources = field(default_factory=Sources)
 
 
@@ -85,5 +96,7 @@ class Change:
 
     name: str
     old: str
+    """The requirement as it was written."""
     new: Version
     where: str = ""
+    """Its file and line."""

@@ -8,11 +8,13 @@ from packaging.version import Version
 from resolve_env.model.demand import Demand
 from resolve_env.model.target import Platform
 
+# The values of os_name, sys_platform and platform_system.
 _SYSTEMS = {
     "linux": ("posix", "linux", "Linux"),
     "windows": ("nt", "win32", "Windows"),
     "macos": ("posix", "darwin", "Darwin"),
 }
+# Where platform_machine differs from our own name for the processor.
 _MACHINES = {
     ("windows", "x86_64"): "AMD64",
     ("windows", "aarch64"): "ARM64",
@@ -21,7 +23,10 @@ _MACHINES = {
 
 
 def marker_environment(python: Version, platform: Platform) -> dict[str, str]:
-    """Every key is given, since `Marker.evaluate` takes missing ones from the host."""
+    """Return the values against which markers are tested on a target.
+
+    Every key is given, since `Marker.evaluate` would take a missing one from this machine.
+    """
     os_name, sys_platform, system = _SYSTEMS[platform.system]
     full = f"{python.major}.{python.minor}.{python.micro}"
     return {
@@ -40,6 +45,7 @@ def marker_environment(python: Version, platform: Platform) -> dict[str, str]:
 
 
 def applies(marker: Marker | None, environment: dict[str, str], extra: str = "") -> bool:
+    """Whether a line with this marker counts. One that cannot be evaluated does not."""
     if marker is None:
         return True
     try:
@@ -54,8 +60,11 @@ def applicable(demands: Iterable[Demand], environment: dict[str, str]) -> tuple[
 
 
 def _darwin_release(platform: Platform) -> str:
-    """Kernel releases are host detail, except on macOS, where the system's version fixes them."""
+    """Return the kernel's release. Only on macOS does it follow from the target."""
     if platform.system != "macos" or platform.release is None:
         return "0"
     major, minor = platform.release
-    return f"{minor + 4 if major == 10 else major + 9 if major < 26 else major - 1}.0.0"
+    if major == 10:
+        return f"{minor + 4}.0.0"
+    # macOS went from version 15 to 26, while its kernel went from 24 to 25.
+    return f"{major + 9 if major < 26 else major - 1}.0.0"

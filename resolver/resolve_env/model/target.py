@@ -1,4 +1,4 @@
-"""The machine that a lock is for. None always means "not known", never "not there"."""
+"""The machine that a lock is for. None always means "not known", and never "not there"."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,12 @@ from resolve_env.system.errors import InputError
 SYSTEMS = ("linux", "windows", "macos")
 MACHINES = ("x86_64", "aarch64", "ppc64le", "s390x", "riscv64", "armv7l", "i686")
 _MACHINE_ALIASES = {"amd64": "x86_64", "x64": "x86_64", "arm64": "aarch64"}
-_SYSTEM_WORDS = {"macos": "mac|darwin|osx|apple", "linux": "linux", "windows": r"\bwin"}
+_SYSTEM_PATTERNS = {"macos": "mac|darwin|osx|apple", "linux": "linux", "windows": r"\bwin"}
+_PLATFORM_WORDS = {
+    *SYSTEMS,
+    *("manylinux", "musllinux", "glibc", "musl", "gnu", "unknown"),
+    *("mac", "macosx", "osx", "darwin", "apple", "win", "pc", "msvc"),
+}
 _LEGACY_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 # The oldest systems on which the newest torch wheels install.
 _DEFAULT_RELEASE = {"glibc": (2, 28), "musl": (1, 2), "macos": (14, 0)}
@@ -18,54 +23,57 @@ _DEFAULT_RELEASE = {"glibc": (2, 28), "musl": (1, 2), "macos": (14, 0)}
 
 @dataclass(frozen=True)
 class Platform:
+    """An operating system and a processor, which together decide the wheels that install."""
+
     system: str
     machine: str
     libc: str = ""
+    """glibc or musl, on Linux."""
     release: tuple[int, int] | None = None
     """The version of the C library on Linux, and of the system on macOS."""
 
     @staticmethod
     def parse(text: str) -> "Platform":
-        """Reads our own names, wheel platform tags and target triples."""
-        rest = text.strip().lower()
-        system = next((name for name, x in _SYSTEM_WORDS.items() if re.search(x, rest)), None)
-        found = next((word for word in (*MACHINES, *_MACHINE_ALIASES) if word in rest), "")
-        rest = rest.replace(found, "") if found else rest
-        words = set(re.findall("[a-z]+", rest)) - set(_PLATFORM_WORDS)
-        if system is None or words:
+        """Read one of our own names, a wheel's platform tag or a target triple."""
+        lower = text.strip().lower()
+        systems = [name for name, pattern in _SYSTEM_PATTERNS.items() if re.search(pattern, lower)]
+        machine = next((name for name in (*MACHINES, *_MACHINE_ALIASES) if name in lower), "")
+        rest = lower.replace(machine, "")
+        if not systems or not _PLATFORM_WORDS.issuperset(re.findall("[a-z]+", rest)):
             raise InputError(
                 f"{text!r} is not a platform",
                 "use linux, linux-aarch64, linux-x86_64-glibc2.31, windows, macos or macos-x86_64",
             )
-        machine = _MACHINE_ALIASES.get(found, found)
-        machine = machine or ("aarch64" if system == "macos" else "x86_64")
-        if system == "windows":
-            return Platform(system, machine)
-        libc = "" if system == "macos" else "musl" if "musl" in rest else "glibc"
-        release = _DEFAULT_RELEASE[libc or system]
-        if legacy := re.search(r"manylinux(1|2010|2014)\b", rest.replace("_", " ")):
-            release = _LEGACY_MANYLINUX[legacy[0]]
-        elif numbers := re.search(r"(\d+)(?:[._](\d+))?", rest):
-            release = (int(numbers[1]), int(numbers[2] or 0))
-        return Platform(system, machine, libc, release)
+        machine = _MACHINE_ALIASES.get(machine, machine)
+        if systems[0] == "windows":
+            return Platform("windows", machine or "x86_64")
+        if systems[0] == "macos":
+            return Platform("macos", machine or "aarch64", "", _release_in(rest, "macos"))
+        libc = "musl" if "musl" in rest else "glibc"
+        return Platform("linux", machine or "x86_64", libc, _release_in(rest, libc))
 
     def is_one_of(self, names: tuple[str, ...]) -> bool:
+        """Whether it is among names such as `linux` and `linux-aarch64`."""
         return self.system in names or f"{self.system}-{self.machine}" in names
 
     def __str__(self) -> str:
-        release = "-{}{}.{}".format(self.libc, *self.release) if self.release else ""
+        release = f"-{self.libc}{self.release[0]}.{self.release[1]}" if self.release else ""
         return f"{self.system}-{self.machine}{release}"
 
 
-_PLATFORM_WORDS = (
-    *SYSTEMS,
-    *("manylinux", "musllinux", "glibc", "musl", "gnu", "unknown"),
-    *("mac", "macosx", "osx", "darwin", "apple", "win", "pc", "msvc"),
-)
+def _release_in(text: str, of: str) -> tuple[int, int]:
+    """Return the version of glibc, musl or macOS in a platform's name, or else the default."""
+    if legacy := re.search(r"manylinux(1|2010|2014)\b", text.replace("_", " ")):
+        return _LEGACY_MANYLINUX[legacy[0]]
+    if numbers := re.search(r"(\d+)(?:[._](\d+))?", text):
+        return int(numbers[1]), int(numbers[2] or 0)
+    return _DEFAULT_RELEASE[of]
 
 
 @dataclass(frozen=True)
 class Gpu:
+    """One kind of GPU. One that was given by its capability alone has that for its name."""
+
     name: str
     capability: Version | None = None
     """NVIDIA's compute capability."""
@@ -76,7 +84,7 @@ class Gpu:
         return self.vendor == "nvidia"
 
     def __str__(self) -> str:
-        """A form that `--gpu` reads back without a table of names."""
+        """Return a form that `--gpu` reads back without a table of names."""
         if self.capability is None or self.name == str(self.capability):
             return self.name
         return f"{self.name} ({self.capability})"
@@ -84,21 +92,26 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Target:
+    """A Python, a platform, GPUs and a driver, as far as each is known."""
+
     python: Version | None = None
     platform: Platform | None = None
     gpus: tuple[Gpu, ...] | None = None
+    """Empty for a machine that is known to have none."""
     driver: Version | None = None
     free_threaded: bool = False
     why_no_gpus: str = field(default="no target GPU is set", compare=False)
+    """What to tell the user when `gpus` is not known."""
 
     @property
     def nvidia_gpus(self) -> tuple[Gpu, ...]:
         return tuple(gpu for gpu in self.gpus or () if gpu.is_nvidia)
 
     def with_likely_platform(self) -> "Target":
-        """An NVIDIA GPU with no platform means x86_64 Linux."""
-        unsaid = self.nvidia_gpus and not self.platform
-        return replace(self, platform=Platform.parse("linux")) if unsaid else self
+        """Return the target, taking an NVIDIA GPU with no platform to mean x86_64 Linux."""
+        if self.nvidia_gpus and not self.platform:
+            return replace(self, platform=Platform.parse("linux"))
+        return self
 
     def overlaid_with(self, upper: "Target") -> "Target":
         """Return this target, with whatever the other one knows put in its place."""
@@ -111,11 +124,15 @@ class Target:
         return replace(merged, driver=upper.driver or merged.driver)
 
     def as_settings(self, *, patch: bool = False) -> dict[str, str | list[str]]:
-        """What is known, under the names of the flags that would describe it again."""
+        """Return what is known, as the flags that would describe it again.
+
+        Python's patch number is included only with `patch`.
+        """
         settings: dict[str, str | list[str]] = {}
         if self.python:
-            release = ".".join(map(str, self.python.release[: 3 if patch else 2]))
-            settings["python-version"] = release + "t" * self.free_threaded
+            release = self.python.release[:3] if patch else self.python.release[:2]
+            suffix = "t" if self.free_threaded else ""
+            settings["python-version"] = ".".join(map(str, release)) + suffix
         if self.platform:
             settings["platform"] = str(self.platform)
         if self.gpus is not None:
@@ -125,12 +142,15 @@ class Target:
         return settings
 
     def __str__(self) -> str:
-        known = self.as_settings()
-        parts = [f"Python {known['python-version']}"] if self.python else []
-        parts += [str(self.platform)] if self.platform else []
+        parts = []
+        if self.python:
+            parts.append(f"Python {self.as_settings()['python-version']}")
+        if self.platform:
+            parts.append(str(self.platform))
         if self.gpus is not None:
             parts.append(" + ".join(map(_gpu_text, self.gpus)) or "no GPU")
-        parts += [f"driver {known['driver']}"] if self.driver else []
+        if self.driver:
+            parts.append(f"driver {driver_text(self.driver)}")
         return ", ".join(parts) or "not set"
 
 
@@ -143,5 +163,5 @@ def _gpu_text(gpu: Gpu) -> str:
 
 
 def driver_text(driver: Version) -> str:
-    """NVIDIA pads every part after the first to two digits, as in 580.95.05."""
+    """Return a driver's version as NVIDIA writes it, with two digits or more: 580.95.05."""
     return ".".join(f"{part:02}" for part in driver.release)

@@ -8,25 +8,29 @@ from urllib.parse import unquote, urlsplit
 
 TORCH_INDEX = "https://download.pytorch.org/whl"
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
-# The second form is a password with an unescaped slash: what follows the colon is not a port.
+# The `user:password@` of an address. In the second form the password has an unescaped slash.
 _USERINFO = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s:\[]+:(?!(?:\d*|\$\{\w+\})/)[^\s@]*)@")
+# The query of anything that looks like an address.
 _QUERY = re.compile(r"((?:://|\$\{\w+\})[^\s?]*)\?[^\s#]*")
+# The names of query parameters that usually hold a secret.
 _SECRET_PARAMETER = re.compile(
     r"token|secret|passw|pwd|credential|signature|jwt|session|^x-(amz|goog)-|auth(?!or$)"
     r"|(key|keyid|key-pair-id)$|(^|[-_.])(sig|pass|pat|code|hmac|policy)$",
     re.I,
 )
 _SSH_ACCOUNT = re.compile(r"ssh://[^:@/]+@")
-# A shorter value turns up in addresses by chance.
+# A variable's value that is shorter than this turns up in addresses by chance.
 _DISTINCTIVE_LENGTH = 8
+# Credentials whose secret part is a variable, as in `me:${TOKEN}@`.
 _ONLY_VARIABLES = re.compile(r"(?:[^:@/]+:(?=\$))?\$\{\w+\}@")
+# The path of one build on PyTorch's index, or on a mirror of it.
 _TORCH_INDEX = re.compile(
     r"/(?:whl|pytorch-wheels)(?:/nightly|/test)?/(cpu|xpu|cu\d+|rocm[\d.]+)\b"
 )
 
 
 def expand_variables(text: str) -> str:
-    """As pip does: only `${UPPER_CASE}`, and an unset or empty variable stays as it is."""
+    """Replace each `${UPPER_CASE}` with its value. As in pip, an unset or empty one stays."""
     return _VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[0], text)
 
 
@@ -37,6 +41,8 @@ def redact(text: str) -> str:
 
 @dataclass(frozen=True)
 class Url:
+    """An address from a user's file or settings. Printing it never shows a secret."""
+
     typed: str = field(repr=False)
     """As the user wrote it, with variables unexpanded."""
 
@@ -45,11 +51,12 @@ class Url:
 
     @property
     def address(self) -> str:
-        """What to fetch: expanded, and without credentials."""
-        return _USERINFO.sub("", expand_variables(self._bare), count=1)
+        """The address to fetch, with its variables expanded and without credentials."""
+        return _USERINFO.sub("", expand_variables(self._without_credentials), count=1)
 
     @property
     def credentials(self) -> tuple[str, str] | None:
+        """The user name and the password, if it has any."""
         # Found before expansion where possible, since a variable's value may hold any character.
         found = _USERINFO.search(self.typed) or _USERINFO.search(expand_variables(self.typed))
         if not found:
@@ -60,23 +67,25 @@ class Url:
     @property
     def variables(self) -> dict[str, str]:
         """The values of the variables outside the credentials, by how each was written."""
-        values = {x[0]: os.environ.get(x[1]) for x in _VARIABLE.finditer(self._bare)}
+        uses = _VARIABLE.finditer(self._without_credentials)
+        values = {use[0]: os.environ.get(use[1]) for use in uses}
         return {written: _USERINFO.sub("", value) for written, value in values.items() if value}
 
     @property
     def unset(self) -> list[str]:
+        """The names of its variables that have no value."""
         return [name for name in _VARIABLE.findall(self.typed) if not os.environ.get(name)]
 
     @property
     def for_lock(self) -> str:
-        """Fit to commit: variables stay, literal credentials go."""
+        """The address as it may be committed: variables stay, and literal secrets go."""
         text = self.typed
         # The `git` of `ssh://git@host` is part of the address; the secret is a key file.
         if not _SSH_ACCOUNT.search(text):
-            text = _USERINFO.sub(lambda x: x[0] if _ONLY_VARIABLES.fullmatch(x[0]) else "", text)
+            text = _USERINFO.sub(_unless_literal, text)
         text, mark, fragment = text.partition("#")
         path, _, query = text.partition("?")
-        kept = "&".join(x for x in query.split("&") if not _is_secret(x))
+        kept = "&".join(parameter for parameter in query.split("&") if not _is_secret(parameter))
         return f"{path}{'?' if kept else ''}{kept}{mark}{fragment}"
 
     @property
@@ -91,18 +100,24 @@ class Url:
         return bool(self.torch_variant) or "torch_stable" in self.typed
 
     @property
-    def _bare(self) -> str:
+    def _without_credentials(self) -> str:
         return _USERINFO.sub("", self.typed, count=1)
 
 
 def mask(text: str, urls: Iterable[Url]) -> str:
-    """Put the names of these URLs' variables where their values are."""
+    """Return a text with the names of these URLs' variables in place of their values."""
     names: dict[str, str] = {}
     for url in urls:
         values = url.variables
-        names |= {x: written for written, x in values.items() if len(x) >= _DISTINCTIVE_LENGTH}
-        starts = (url._bare[: x.end()] for x in _VARIABLE.finditer(url._bare) if x[0] in values)
-        names |= {Url(start).address: start for start in starts}
+        for written, value in values.items():
+            if len(value) >= _DISTINCTIVE_LENGTH:
+                names[value] = written
+        # However short a value is, it is known by what comes before it in the address.
+        typed = url._without_credentials
+        for use in _VARIABLE.finditer(typed):
+            if use[0] in values:
+                start = typed[: use.end()]
+                names[Url(start).address] = start
     if not names:
         return text
     # One pass, so that no value is looked for inside a name.
@@ -111,10 +126,15 @@ def mask(text: str, urls: Iterable[Url]) -> str:
 
 
 def unmask(text: str, urls: Iterable[Url]) -> str:
+    """Undo `mask`: put the values of these URLs' variables back."""
     if "${" not in text:
         return text
     values = {written: value for url in urls for written, value in url.variables.items()}
     return _VARIABLE.sub(lambda found: values.get(found[0], found[0]), text)
+
+
+def _unless_literal(credentials: re.Match[str]) -> str:
+    return credentials[0] if _ONLY_VARIABLES.fullmatch(credentials[0]) else ""
 
 
 def _is_secret(parameter: str) -> bool:

@@ -21,6 +21,7 @@ class IncompleteError(ResolveEnvError):
 
 
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """Return a hint that names the choice nearest to a word, or `otherwise` if none is near."""
     from difflib import get_close_matches
 
     by_lower = {choice.lower(): choice for choice in choices}

@@ -15,9 +15,11 @@ MAX_INPUT_BYTES = 64 * 1024 * 1024
 
 
 def shown(path: Path) -> str:
-    """The path as a user in the current folder would type it."""
+    """Return a path as a user in the current folder would type it."""
     absolute, here = Path(os.path.abspath(path)), Path.cwd()
-    return (absolute.relative_to(here) if absolute.is_relative_to(here) else path).as_posix()
+    if absolute.is_relative_to(here):
+        return absolute.relative_to(here).as_posix()
+    return path.as_posix()
 
 
 def relative(path: Path, folder: Path) -> str:
@@ -31,6 +33,7 @@ def relative(path: Path, folder: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a user's file. Raises InputError if it cannot be read, or is far too large."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_INPUT_BYTES + 1)
@@ -42,15 +45,17 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a BOM. Comments in a legacy code page do no harm."""
+    """Decode UTF-8 or UTF-16, with or without a BOM. Other bytes, as in old comments, pass."""
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_text(path: Path) -> str:
+    """Return a user's file as text."""
     return decode(read_bytes(path))
 
 
 def parse_toml(text: str, where: str) -> dict[str, Any]:
+    """Parse TOML. Raises InputError, which names `where` as the text's source."""
     try:
         return tomli.loads(text)
     except ValueError as error:  # Also for an integer of thousands of digits.
@@ -60,13 +65,15 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Return the content of a TOML file."""
     return parse_toml(read_text(path), str(path))
 
 
 def replace_file(path: Path, data: bytes, *, durable: bool = True, private: bool = False) -> None:
     """Write through a sibling file and a rename, keeping the mode and any symbolic link.
 
-    A private file is for its owner alone, and replaces whatever has its name.
+    A durable file is on the disk before the rename. A private file is for its owner alone, and
+    replaces whatever has its name.
     """
     real = path if private else Path(os.path.realpath(path))
     scratch = real.with_name(f".{real.name}.{os.urandom(6).hex()}.tmp")

@@ -1,4 +1,4 @@
-"""Work that is done once, by whichever thread asks first."""
+"""Sharing work between threads."""
 
 import queue
 import threading
@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 class Once(Generic[K, T]):
-    """A memo for threads. A failure is kept too, and raised for each caller."""
+    """Computes each key's value once, in whichever thread asks first.
+
+    A failure is kept too, and raised for each caller.
+    """
 
     def __init__(self, compute: Callable[[K], T]) -> None:
         self._compute = compute
@@ -34,7 +37,7 @@ class Once(Generic[K, T]):
 
 
 class Background:
-    """Guesses at what will be needed. They hold up neither an exit nor an interrupt."""
+    """Runs jobs whose results may be needed later. They hold up no exit and no interrupt."""
 
     def __init__(self, threads: int) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -43,6 +46,7 @@ class Background:
         self._closed = False
 
     def submit(self, job: Callable[[], object]) -> None:
+        """Queue a job, and start another thread if there is room for one."""
         if self._closed:
             return
         self._jobs.put(job)
@@ -50,6 +54,7 @@ class Background:
             threading.Thread(target=self._work, daemon=True).start()
 
     def close(self) -> None:
+        """Drop the jobs that have not started. Those that have are not waited for."""
         self._closed = True
         for _ in range(self._threads):
             self._jobs.put(None)
