@@ -68,3 +68,30 @@ def test_lock_verify_leaves_the_old_lock_if_nothing_passes(index):
     result = run("lock", "--verify", "-U", *HERE)
     assert (result.status, "ZeroDivisionError" in result.err) == (1, True)
     assert Path("requirements.txt").read_bytes() == old
+
+
+def test_lock_verify_adds_a_package_that_only_a_run_shows_to_be_missing(index):
+    index.add("app 1", files={"app.py": "exec('import yaml')"})
+    index.add("pyyaml 1", files={"yaml.py": ""})
+    write("requirements.in", "app")
+    assert (run("lock", "--verify", *HERE).status, pins()) == (0, {"app": "1", "pyyaml": "1"})
+    assert "# added: verify-" in Path("requirements.txt").read_text()
+
+
+def test_lock_verify_holds_back_a_package_whose_name_only_a_run_misses(index):
+    index.add("app 1", "click", files={"app.py": "exec('from click import old')"})
+    index.releases("click", "1 2", files={"click.py": "old = 1"})
+    index.add("click 3", files={"click.py": ""})
+    write("requirements.in", "app")
+    assert (run("lock", "--verify", *HERE).status, pins()) == (0, {"app": "1", "click": "2"})
+
+
+@pytest.mark.parametrize(("flags", "status"), [((), 1), (("--relax",), 0)])
+def test_a_failed_run_moves_a_pin_only_with_relax(index, flags, status):
+    index.add("app 1", files={"app.py": ""})
+    index.add("app 2", files={"app.py": "raise ValueError('a rare boom')"})
+    write_rule("rare", 'packages = { app = ">=2" }', "warning", 'symptoms = ["a rare boom"]')
+    write("requirements.in", "app==2")
+    result = run("lock", "--verify", "--rules", "rules", *HERE, *flags)
+    assert (result.status, "app==2 -> app==1" in result.err) == (status, bool(flags))
+    assert Path("requirements.txt").exists() == bool(flags)
