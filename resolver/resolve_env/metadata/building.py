@@ -8,7 +8,10 @@ from resolve_env.system.errors import IncompleteError
 
 
 def built_metadata(folder: Path) -> Metadata:
-    """In an isolated environment, with the Python that this tool runs on."""
+    """Return the metadata that a wheel of this project would have.
+
+    The backend runs in an isolated environment, with the Python that this tool runs on.
+    """
     import subprocess
     import tempfile
 
@@ -23,8 +26,12 @@ def built_metadata(folder: Path) -> Metadata:
             isolated.install(builder.get_requires_for_build("wheel"))
             return parse_metadata(Path(builder.metadata_path(output), "METADATA").read_bytes())
     except (BuildBackendException, BuildException, subprocess.CalledProcessError) as error:
-        said = getattr(getattr(error, "exception", error), "output", None) or b""
-        last = said.decode(errors="replace").strip().rpartition("\n")[2]
-        raise IncompleteError(
-            f"the build of {folder.name} failed", redact(last or str(error))
-        ) from None
+        reason = _last_line_of_output(error) or str(error)
+        raise IncompleteError(f"the build of {folder.name} failed", redact(reason)) from None
+
+
+def _last_line_of_output(error: Exception) -> str:
+    # A BuildBackendException wraps the error of the process that failed.
+    process_error = getattr(error, "exception", error)
+    output = getattr(process_error, "output", None) or b""
+    return output.decode(errors="replace").strip().rpartition("\n")[2]

@@ -5,20 +5,43 @@ import configparser
 import re
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import tomli
 
-from resolve_env.metadata.core import UNREADABLE, Metadata
+from resolve_env.metadata.core import UNREADABLE, Metadata, with_conditions
 from resolve_env.system.files import decode
 
 DECLARING_FILES = re.compile(
-    r"pyproject\.toml|setup\.(py|cfg)|([^/]+/)?[^/]*requirements[^/]*\.(txt|in)"
-    r"|requirements/[^/]+\.(txt|in)|(src/)?[^/]+/(__init__|_*version_*)\.py"
+    r"pyproject\.toml|setup\.(py|cfg)"
+    r"|([^/]+/)?[^/]*requirements[^/]*\.(txt|in)"  # dev-requirements.txt, docs/requirements.in
+    r"|requirements/[^/]+\.(txt|in)"
+    r"|(src/)?[^/]+/(__init__|_*version_*)\.py"  # Where `__version__` is usually set.
 )
-_VERSION = re.compile(r"""^__version__\s*(?::\s*str\s*)?=\s*["'](\d[\w.+-]*)["']""", re.M)
-_DEEPEST = 20
+"""The paths, from the top of a source tree, of the files that `declared_metadata` may need."""
+
+_VERSION_ASSIGNMENT = re.compile(
+    r"""^__version__\s*(?::\s*str\s*)?=\s*["'](?P<version>\d[\w.+-]*)["']""", re.M
+)
+_COMMENT = re.compile(r"(^|\s)#.*")
+_SETUP_ARGUMENTS = frozenset(
+    {"name", "version", "python_requires", "install_requires", "extras_require"}
+)
+# What reading raises if a file has bad syntax, or a value of the wrong type.
+_MALFORMED = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    SyntaxError,
+    RecursionError,
+    configparser.Error,
+)
+_MAX_EXPRESSION_DEPTH = 20
+# A sum counts as several levels, since each one can double the size of the value.
+_DEPTH_OF_A_SUM = 4
+_MAX_NAMES_FOLLOWED = 2
 
 Files = Mapping[str, bytes]
 
@@ -28,174 +51,229 @@ class _ComputedError(Exception):
 
 
 def declared_metadata(files: Files) -> Metadata:
-    """With the remark UNREADABLE if the dependencies are computed. Name or version may be empty."""
+    """Return the metadata that these files of a source tree state.
+
+    It has the remark UNREADABLE if the dependencies are computed. Name or version may be empty.
+    """
     try:
-        found = _from_pyproject(files) or _from_setuptools(files)
-    except (ValueError, TypeError, AttributeError, SyntaxError, RecursionError, configparser.Error):
-        found = Metadata("", "", remark=UNREADABLE)
-    return found if found.version else replace(found, version=_version_in_code(files, found.name))
+        metadata = _from_pyproject(files) or _from_setuptools(files)
+    except _MALFORMED:
+        metadata = Metadata("", "", remark=UNREADABLE)
+    if metadata.version:
+        return metadata
+    return replace(metadata, version=_version_in_code(files, metadata.name))
 
 
 def _from_pyproject(files: Files) -> Metadata | None:
+    """Return None if there is no [project] table."""
     root = tomli.loads(decode(files.get("pyproject.toml", b"")))
     if "project" not in root:
         return None
-    project, dynamic = (
-        root["project"],
-        root.get("tool", {}).get("setuptools", {}).get("dynamic", {}),
-    )
-    found = Metadata(
+    project = root["project"]
+    dynamic = root.get("tool", {}).get("setuptools", {}).get("dynamic", {})
+    metadata = Metadata(
         str(project.get("name", "")),
         str(project.get("version", "")),
         requires_python=str(project.get("requires-python", "")),
     )
-    needed, optional = project.get("dependencies", ()), project.get("optional-dependencies", {})
+    required = project.get("dependencies", ())
+    optional = project.get("optional-dependencies", {})
+    is_dynamic = "dependencies" in project.get("dynamic", ())
+    if is_dynamic and "dependencies" not in dynamic:
+        return _with_setuptools_requirements(metadata, files)
     try:
-        if "dependencies" in project.get("dynamic", ()):
-            if "dependencies" not in dynamic:
-                built = _from_setuptools(files)
-                remark = built.remark or ("" if built.requires else UNREADABLE)
-                return replace(found, requires=built.requires, extras=built.extras, remark=remark)
-            needed = _listed_in(files, dynamic["dependencies"].get("file"))
+        if is_dynamic:
+            required = _lines_of_files(files, dynamic["dependencies"].get("file"))
         for extra, entry in dynamic.get("optional-dependencies", {}).items():
-            optional[extra] = _listed_in(files, entry.get("file"))
+            optional[extra] = _lines_of_files(files, entry.get("file"))
     except _ComputedError:
-        return replace(found, remark=UNREADABLE)
-    return _with_requirements(found, needed, optional)
+        return replace(metadata, remark=UNREADABLE)
+    return _with_requirements(metadata, required, optional)
+
+
+def _with_setuptools_requirements(metadata: Metadata, files: Files) -> Metadata:
+    """Fill in dynamic dependencies. If setuptools' files list none, a build must supply them."""
+    setup = _from_setuptools(files)
+    remark = setup.remark if setup.requires else UNREADABLE
+    return replace(metadata, requires=setup.requires, extras=setup.extras, remark=remark)
 
 
 def _from_setuptools(files: Files) -> Metadata:
-    given = _configured(files)
-    script = _Script(files) if "setup.py" in files else None
-    unread = script.fill(given) if script else set()
-    found = Metadata(
-        str(given.get("name", "")),
-        str(given.get("version", "")),
-        requires_python=str(given.get("python_requires", "")),
+    arguments = _setup_cfg_arguments(files)
+    if "setup.py" in files:
+        readable, computed = _SetupScript(files).arguments()
+        arguments |= readable
+        knows_dependencies = "install_requires" not in computed
+    else:
+        knows_dependencies = bool(arguments)
+    metadata = Metadata(
+        str(arguments.get("name", "")),
+        str(arguments.get("version", "")),
+        requires_python=str(arguments.get("python_requires", "")),
     )
-    if "install_requires" in unread or not (script or given):
-        return replace(found, remark=UNREADABLE)
-    needed, optional = given.get("install_requires", ()), given.get("extras_require", {})
-    return _with_requirements(found, needed, optional)
+    if not knows_dependencies:
+        return replace(metadata, remark=UNREADABLE)
+    required = arguments.get("install_requires", ())
+    return _with_requirements(metadata, required, arguments.get("extras_require", {}))
 
 
-def _configured(files: Files) -> dict[str, Any]:
-    """setup.cfg, under the names of setup()'s arguments."""
+def _setup_cfg_arguments(files: Files) -> dict[str, Any]:
+    """Return what setup.cfg says, under the names of setup()'s arguments."""
     parser = configparser.RawConfigParser()
     parser.read_string(decode(files.get("setup.cfg", b"")))
 
-    def section(name: str) -> dict[str, str]:
-        return dict(parser.items(name)) if parser.has_section(name) else {}
+    def section(name: str) -> list[tuple[str, str]]:
+        return parser.items(name) if parser.has_section(name) else []
 
-    def listed(text: str) -> list[str]:
-        if text.startswith("file:"):
-            return _listed_in(files, [name.strip() for name in text[5:].split(",")])
+    settings = section("metadata") + section("options")
+    arguments: dict[str, Any] = {key.replace("-", "_"): text for key, text in settings}
+    if ":" in arguments.get("version", ""):  # `attr:` or `file:`
+        del arguments["version"]
+    if "install_requires" in arguments:
+        arguments["install_requires"] = _setup_cfg_list(files, arguments["install_requires"])
+    if extras := section("options.extras_require"):
+        arguments["extras_require"] = {
+            extra: _setup_cfg_list(files, text) for extra, text in extras
+        }
+    return arguments
+
+
+def _setup_cfg_list(files: Files, text: str) -> list[str]:
+    """Return the requirements in a value. Raises ValueError if it names an unreadable file."""
+    if not text.startswith("file:"):
         # On one line, setuptools splits a list of requirements at semicolons.
         return text.splitlines() if "\n" in text else text.split(";")
-
-    pairs = (*section("metadata").items(), *section("options").items())
-    given: dict[str, Any] = {key.replace("-", "_"): text for key, text in pairs}
-    if ":" in given.get("version", ""):
-        del given["version"]
+    names = [name.strip() for name in text.removeprefix("file:").split(",")]
     try:
-        if "install_requires" in given:
-            given["install_requires"] = listed(given["install_requires"])
-        if optional := section("options.extras_require"):
-            given["extras_require"] = {extra: listed(text) for extra, text in optional.items()}
+        return _lines_of_files(files, names)
     except _ComputedError as error:
         raise ValueError from error
-    return given
 
 
-class _Script:
+class _SetupScript:
+    """Works out the arguments of a setup.py's call to setup() from its syntax alone."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._nodes = list(ast.walk(ast.parse(files["setup.py"])))
 
-    def fill(self, given: dict[str, Any]) -> set[str]:
-        """Add setup()'s arguments, and return the names of those that are computed."""
-        calls = [x for x in self._nodes if isinstance(x, ast.Call) and _label(x.func) == "setup"]
-        wanted = {"name", "version", "python_requires", "install_requires", "extras_require"}
+    def arguments(self) -> tuple[dict[str, Any], set[str]]:
+        """Return the arguments that can be read, and the names of those that are computed."""
+        calls = [
+            node
+            for node in self._nodes
+            if isinstance(node, ast.Call) and _identifier(node.func) == "setup"
+        ]
         if len(calls) != 1:
-            return wanted
-        keywords = {x.arg: x.value for x in calls[0].keywords}
-        unread = wanted - keywords.keys() if None in keywords else set()
-        for key in wanted.intersection(keywords):
-            try:
-                given[str(key)] = self._value(keywords[key], 0)
-            except _ComputedError:
-                unread.add(str(key))
-        if "install_requires" in unread and "install_requires" in keywords:
-            lists = {x for x in self._texts(keywords["install_requires"], 0) if x in self._files}
-            # Nearly every computed list is one requirements file, read line by line.
-            parts = [node := keywords["install_requires"], *self._assigned(_label(node))]
-            if len(lists) == 1 and not any(map(self._adds, parts)):
+            return {}, set(_SETUP_ARGUMENTS)
+        keywords = {keyword.arg: keyword.value for keyword in calls[0].keywords}
+        has_double_star = None in keywords
+        readable = {}
+        computed = set()
+        for name in _SETUP_ARGUMENTS:
+            if name in keywords:
                 try:
-                    given["install_requires"] = _listed_in(self._files, lists.pop())
-                    unread.remove("install_requires")
+                    readable[name] = self._argument(name, keywords[name])
                 except _ComputedError:
-                    pass
-        return unread
+                    computed.add(name)
+            elif has_double_star:
+                computed.add(name)
+        return readable, computed
 
-    def _value(self, node: ast.expr, depth: int) -> Any:
+    def _argument(self, name: str, node: ast.expr) -> Any:
+        if name != "install_requires":
+            return self._evaluate(node)
+        with suppress(_ComputedError):
+            return self._evaluate(node)
+        # Nearly every computed list is one requirements file, read line by line.
+        file_names = {path for path in self._mentioned_files(node) if path in self._files}
+        expressions = [node, *self._values_assigned_to(_identifier(node))]
+        if len(file_names) != 1 or any(map(self._may_add_items, expressions)):
+            raise _ComputedError
+        return _lines_of_files(self._files, file_names.pop())
+
+    def _evaluate(self, node: ast.expr, depth: int = 0) -> Any:
+        """Return the value of strings, lists, dicts, sums, and names that are set only once."""
+        if depth > _MAX_EXPRESSION_DEPTH:
+            raise _ComputedError
         match node:
-            case _ if depth > _DEEPEST:
-                pass
             case ast.Constant(str(text)):
                 return text
             case ast.List(items) | ast.Tuple(items):
-                return [self._value(item, depth + 1) for item in items]
-            case ast.Dict(keys, values) if all(keys):
-                pairs = zip(filter(None, keys), values, strict=True)
-                return {self._value(x, depth + 1): self._value(y, depth + 1) for x, y in pairs}
+                return [self._evaluate(item, depth + 1) for item in items]
+            case ast.Dict(keys, values) if all(keys):  # The key of `**other` is None.
+                return {
+                    self._evaluate(key, depth + 1): self._evaluate(value, depth + 1)
+                    for key, value in zip(filter(None, keys), values, strict=True)
+                }
             case ast.BinOp(left, ast.Add(), right):
-                return self._value(left, depth + 4) + self._value(right, depth + 4)
-            case ast.Name(name) if not self._adds(node):
-                for value in self._assigned(name):
-                    return self._value(value, depth + 1)
+                deeper = depth + _DEPTH_OF_A_SUM
+                return self._evaluate(left, deeper) + self._evaluate(right, deeper)
+            case ast.Name(name) if not self._may_change(name):
+                if assigned := self._values_assigned_to(name):
+                    return self._evaluate(assigned[0], depth + 1)
         raise _ComputedError
 
-    def _assigned(self, name: str) -> list[ast.expr]:
-        assignments = (x for x in self._nodes if isinstance(x, ast.Assign))
-        return [x.value for x in assignments if name in map(_label, x.targets)]
+    def _values_assigned_to(self, name: str) -> list[ast.expr]:
+        assignments = (node for node in self._nodes if isinstance(node, ast.Assign))
+        return [assignment.value for assignment in assignments if _assigns(assignment, name)]
 
-    def _adds(self, node: ast.expr) -> bool:
-        """Whether the list is more than what it was first given."""
-        if not isinstance(node, ast.Name):
-            return isinstance(node, ast.BinOp | ast.IfExp | ast.List)
-        changed = (
-            x.target if isinstance(x, ast.AugAssign) else x.value
-            for x in self._nodes
-            if isinstance(x, ast.AugAssign | ast.Attribute)
-            or (isinstance(x, ast.Subscript) and isinstance(x.ctx, ast.Store))
-        )
-        return len(self._assigned(node.id)) > 1 or node.id in map(_label, changed)
+    def _may_add_items(self, node: ast.expr) -> bool:
+        """Whether a list may hold more than the lines of the file that it was read from."""
+        if isinstance(node, ast.Name):
+            return self._may_change(node.id)
+        return isinstance(node, ast.BinOp | ast.IfExp | ast.List)
 
-    def _texts(self, node: ast.AST, depth: int) -> Iterator[str]:
-        """The names of files in an expression, and in what its names stand for."""
+    def _may_change(self, name: str) -> bool:
+        """Whether a variable may come to hold more than what it was first given."""
+        is_set_again = len(self._values_assigned_to(name)) > 1
+        return is_set_again or any(_may_mutate(node, name) for node in self._nodes)
+
+    def _mentioned_files(self, node: ast.AST, names_followed: int = 0) -> Iterator[str]:
+        """Yield the names of files in an expression, and in what its names stand for."""
         for part in ast.walk(node):
             if isinstance(part, ast.Constant) and str(part.value).endswith((".txt", ".in")):
                 yield str(part.value).removeprefix("./")
-            elif isinstance(part, ast.Name) and depth < 2:
-                for block in (x for x in self._nodes if _defines(x, part.id)):
-                    yield from self._texts(block, 2)
-                for value in self._assigned(part.id):
-                    yield from self._texts(value, depth + 1)
+            elif isinstance(part, ast.Name) and names_followed < _MAX_NAMES_FOLLOWED:
+                for block in self._nodes:
+                    if _is_block_defining(block, part.id):
+                        # The names inside a block are not followed.
+                        yield from self._mentioned_files(block, _MAX_NAMES_FOLLOWED)
+                for value in self._values_assigned_to(part.id):
+                    yield from self._mentioned_files(value, names_followed + 1)
 
 
-def _defines(node: ast.AST, name: str) -> bool:
+def _is_block_defining(node: ast.AST, name: str) -> bool:
+    """Whether this is the function of that name, or a `with` block that assigns to it."""
     if isinstance(node, ast.With):
-        return any(isinstance(x, ast.Assign) and name in map(_label, x.targets) for x in node.body)
+        return any(_assigns(statement, name) for statement in node.body)
     return isinstance(node, ast.FunctionDef) and node.name == name
 
 
-def _label(node: ast.expr) -> str:
-    return str(getattr(node, "id", "") or getattr(node, "attr", ""))
+def _assigns(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Assign) and name in map(_identifier, node.targets)
 
 
-def _listed_in(files: Files, names: str | list[str] | None) -> list[str]:
+def _may_mutate(node: ast.AST, name: str) -> bool:
+    """Whether this is `name += ...`, `name.method` or `name[key] = ...`."""
+    match node:
+        case ast.AugAssign(target) | ast.Attribute(target) | ast.Subscript(target, _, ast.Store()):
+            return _identifier(target) == name
+    return False
+
+
+def _identifier(node: ast.expr) -> str:
+    """Return `name` for both `name` and `module.name`, and "" for any other expression."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""
+
+
+def _lines_of_files(files: Files, names: str | list[str] | None) -> list[str]:
+    """Return the lines of requirements files, which must be there and have none of pip's flags."""
     paths = [names] if isinstance(names, str) else names
     if not paths or any(path not in files for path in paths):
         raise _ComputedError
@@ -205,31 +283,38 @@ def _listed_in(files: Files, names: str | list[str] | None) -> list[str]:
     return lines
 
 
-def _with_requirements(found: Metadata, needed: Any, optional: Any) -> Metadata:
-    requires = list(_lines(needed))
+def _with_requirements(metadata: Metadata, required: Any, optional: Any) -> Metadata:
+    """Fill in the dependencies. A key of `optional` is `extra`, `:marker` or `extra:marker`."""
+    requires = list(_requirement_lines(required))
+    extras = []
     for key, listed in optional.items():
-        extra, _, condition = key.partition(":")
-        for text in _lines(listed):
-            requirement, _, marker = text.partition(";")
-            markers = [f"({x.strip()})" for x in (marker, condition) if x]
-            markers += [f'extra == "{extra}"'] if extra else []
-            requires.append(f"{requirement} ; {' and '.join(markers)}" if markers else text)
-    extras = tuple(dict.fromkeys(filter(None, (key.partition(":")[0] for key in optional))))
-    return replace(found, requires=tuple(requires), extras=extras)
+        extra, _, key_marker = key.partition(":")
+        if extra:
+            extras.append(extra)
+        for line in _requirement_lines(listed):
+            requirement, _, own_marker = line.partition(";")
+            markers = [marker.strip() for marker in (own_marker, key_marker) if marker]
+            if markers or extra:
+                line = with_conditions(requirement, markers, extra)
+            requires.append(line)
+    return replace(metadata, requires=tuple(requires), extras=tuple(dict.fromkeys(extras)))
 
 
-def _lines(listed: Any) -> Iterator[str]:
-    for text in listed.splitlines() if isinstance(listed, str) else listed:
-        if line := re.sub(r"(^|\s)#.*", "", text).strip():
-            yield line
+def _requirement_lines(listed: Any) -> Iterator[str]:
+    """Yield the requirements in a list, or in one text of several lines, without comments."""
+    lines = listed.splitlines() if isinstance(listed, str) else listed
+    for line in lines:
+        if requirement := _COMMENT.sub("", line).strip():
+            yield requirement
 
 
 def _version_in_code(files: Files, name: str) -> str:
-    folder = re.sub("[-.]", "_", name.lower())
-    own = (
-        x for x in files if x.endswith(".py") and x.removeprefix("src/").startswith(f"{folder}/")
-    )
-    found = (
-        _VERSION.search(decode(files[path])) for path in own if DECLARING_FILES.fullmatch(path)
-    )
-    return next((match[1] for match in found if match), "")
+    """Return the `__version__` that the project's own package sets, or "" if there is none."""
+    package = re.sub("[-.]", "_", name.lower())
+    for path in files:
+        is_in_package = path.removeprefix("src/").startswith(f"{package}/")
+        if not (is_in_package and path.endswith(".py") and DECLARING_FILES.fullmatch(path)):
+            continue
+        if assignment := _VERSION_ASSIGNMENT.search(decode(files[path])):
+            return assignment["version"]
+    return ""
