@@ -1,1 +1,1 @@
-"""Readers for what users write: requirements, project files and settings."""
+"""Readers for the files in which users list what they need."""

@@ -1,47 +1,67 @@
-"""conda's environment.yml, and the output of `conda list --export`."""
+"""Reading conda's environment.yml, and the output of `conda list --export`."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from resolve_env.inputs.demands import MAX_REQUIREMENT_LENGTH, note_ignores, odd_character
+from resolve_env.inputs.demands import (
+    CODE_FENCE_HINT,
+    MAX_REQUIREMENT_LENGTH,
+    excerpt,
+    note_ignores,
+    odd_character_hint,
+)
 from resolve_env.inputs.requirements import Line, logical_lines, physical_lines, read_lines
 from resolve_env.knowledge import Knowledge
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.url import redact
 from resolve_env.system.errors import InputError, did_you_mean
 from resolve_env.system.files import read_text, shown
 
-_SPEC = re.compile(
-    r"(?:\S*::)?(?P<name>\w[\w.-]*)(?P<rest>(?: ?[=<>!~]| [\d*(])[\w .*+!<>=~,|()-]*)?"
-    r" ?(?:\[(?P<keys>\w+ ?=[^][]*)\])?",
+# One of PyYAML's nodes. Unlike a loaded value, it knows its line.
+_Node: TypeAlias = Any
+
+# conda's form of a requirement, which it calls a match specification.
+_MATCH_SPEC = re.compile(
+    r"(?:\S*::)?"  # The channel.
+    r"(?P<name>\w[\w.-]*)"
+    r"(?P<version_and_build>(?: ?[=<>!~]| [\d*(])[\w .*+!<>=~,|()-]*)?"
+    r" ?(?:\[(?P<keys>\w+ ?=[^][]*)\])?",  # [version='>=1', build=h0]
     re.A,
 )
-_KEY = re.compile(r"""\b(version|build) ?= ?(?:'([^']*)'|"([^"]*)"|([^, ]*))""")
-_EXPORTED = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
+# One of the keys in brackets, with its value in either kind of quotes or in none.
+_KEY_AND_VALUE = re.compile(r"""\b(version|build) ?= ?(?:'([^']*)'|"([^"]*)"|([^, ]*))""")
+_SPACE_BESIDE_OPERATOR = re.compile(r"(?<=[<>=!,|]) | (?=[,|=])")
+_EQUALS_BEFORE_BUILD = re.compile(r"(?<=[\w*])=(?!=)")
+_BOUND = re.compile(r"(?P<operator>[=<>!]*)(?P<number>\d[\w.+!]*?)(?P<star>\.?\*)?")
+_ONE_PYTHON = re.compile(r"=*(?P<version>3\.\d+(?:\.\d+)?)[.*]*")
+# name=version=build
+_EXPORTED_LINE = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
 
 
 def is_conda_file(path: Path) -> bool:
+    """Whether a file is YAML, or begins as the output of `conda list --export` does."""
     if _is_yaml(path):
         return True
-    first = next(logical_lines(read_text(path)), None) if path.is_file() else None
-    return bool(first and _EXPORTED.fullmatch(first.text))
+    if not path.is_file():
+        return False
+    first_line = next(logical_lines(read_text(path)), None)
+    return bool(first_line and _EXPORTED_LINE.fullmatch(first_line.text))
 
 
 def read_conda(path: Path, inputs: Inputs, knowledge: Knowledge) -> None:
+    """Add a conda file's packages to `inputs`, under the names that they have on an index."""
     lines = physical_lines(read_text(path))
     text = "\n".join(lines)
     if _is_yaml(path):
-        read_lines(path, list(_read_environment(path, text, inputs, knowledge)), inputs)
+        _read_environment(path, text, inputs, knowledge)
     else:
         inputs.files.append(path)
         for line in logical_lines(text):
-            _add(line.text, Origin(path, line.number), inputs, knowledge)
+            _add_package(line.text, Origin(path, line.number), inputs, knowledge)
     for number, physical in enumerate(lines, 1):
         note_ignores(inputs, Origin(path, number), physical)
 
@@ -50,21 +70,22 @@ def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yml", ".yaml")
 
 
-def _read_environment(
-    path: Path, text: str, inputs: Inputs, knowledge: Knowledge
-) -> Iterator[Line]:
-    """Add conda's packages, and give pip's lines."""
+def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledge) -> None:
+    """Add the packages of an environment.yml: first conda's, then pip's."""
+    dependencies = _dependencies(path, _parse_yaml(path, text))
+    pip_lines: list[Line] = []
     # An alias is the same node again, and so has nothing to add.
-    for node in dict.fromkeys(_dependencies(path, _compose(path, text))):
+    for node in dict.fromkeys(dependencies):
         if node.id == "scalar":
-            _add(node.value, _origin(path, node), inputs, knowledge)
+            _add_package(node.value, _origin(path, node), inputs, knowledge)
             continue
-        for entry in _for_pip(path, node):
+        for entry in _pip_entries(path, node):
             number = _origin(path, entry).line
-            yield from (Line(number, line.text) for line in logical_lines(entry.value))
+            pip_lines += [Line(number, line.text) for line in logical_lines(entry.value)]
+    read_lines(path, pip_lines, inputs)
 
 
-def _compose(path: Path, text: str) -> Any:
+def _parse_yaml(path: Path, text: str) -> _Node:
     import yaml
 
     try:
@@ -74,115 +95,139 @@ def _compose(path: Path, text: str) -> Any:
         raise InputError(f"{shown(path)} is not valid YAML: {problem}") from error
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        at = mark.index if mark else getattr(error, "position", 0)
-        number = text.count("\n", 0, at) + 1
+        offset = mark.index if mark else getattr(error, "position", 0)
+        number = text.count("\n", 0, offset) + 1
         problem = getattr(error, "problem", "it holds a character that is not allowed")
-        # The scanner often stumbles on the line after the one at fault.
-        near = text.split("\n")[max(number - 2, 0) : number]
-        hint = _yaml_hint(near[-1]) or _yaml_hint(near[0])
+        lines = text.split("\n")
+        hint = _yaml_hint(lines[number - 1])
+        if not hint and number > 1:
+            # The scanner often stumbles on the line after the one at fault.
+            hint = _yaml_hint(lines[number - 2])
         raise InputError(f"{Origin(path, number)} is not valid YAML: {problem}", hint) from error
 
 
 def _yaml_hint(line: str) -> str:
     if line.startswith("```"):
-        return "delete the lines of the code fence"
+        return CODE_FENCE_HINT
     if re.match(r" *\t", line):
         return "indent with spaces, not tabs"
     if re.match(r" *-\w", line):
         return "put a space after the dash"
-    return odd_character(line.partition("#")[0])
+    return odd_character_hint(line.partition("#")[0])
 
 
-def _dependencies(path: Path, root: Any) -> list[Any]:
-    pairs = root.value if root is not None and root.id == "mapping" else ()
-    keys = [(key, value) for key, value in pairs if key.id == "scalar"]
-    found = [(key, value) for key, value in keys if key.value == "dependencies"]
-    if len(found) > 1:
+def _dependencies(path: Path, root: _Node) -> list[_Node]:
+    """Return the items under `dependencies:`, and refuse a file that has them anywhere else."""
+    entries = []
+    if root is not None and root.id == "mapping":
+        entries = [(key, value) for key, value in root.value if key.id == "scalar"]
+    lists = [(key, value) for key, value in entries if key.value == "dependencies"]
+    if len(lists) > 1:
+        second_key, _ = lists[1]
         problem = "there is a second list of dependencies"
-        raise InputError(f"{_origin(path, found[1][0])}: {problem}", "join the two")
-    if not found:
-        for key, _ in keys:
+        raise InputError(f"{_origin(path, second_key)}: {problem}", "join the two")
+    if not lists:
+        for key, _ in entries:
             if hint := did_you_mean(key.value, ["dependencies"]):
                 raise InputError(f"{_origin(path, key)}: {key.value!r} is not a key of conda", hint)
         raise InputError(f"{shown(path)} is no conda environment: it has no list of dependencies")
-    for key, _ in keys:
+    for key, _ in entries:
         if key.value == "pip":
             problem = "conda does not read a `pip:` list here"
             hint = "write it as `- pip:` among the dependencies"
             raise InputError(f"{_origin(path, key)}: {problem}", hint)
-    return _items(path, found[0][1])
+    _, dependencies = lists[0]
+    return _list_items(path, dependencies)
 
 
-def _for_pip(path: Path, node: Any) -> list[Any]:
-    is_pip = node.id == "mapping" and [key.value for key, _ in node.value] == ["pip"]
-    entries = _items(path, node.value[0][1]) if is_pip else [node]
+def _pip_entries(path: Path, node: _Node) -> list[_Node]:
+    """Return the items of a `pip:` list, which is all that may stand in place of a package."""
+    problem = "expected a package, or a `pip:` list"
+    if node.id != "mapping" or [key.value for key, _ in node.value] != ["pip"]:
+        raise InputError(f"{_origin(path, node)}: {problem}")
+    _, pip_list = node.value[0]
+    entries = _list_items(path, pip_list)
     for entry in entries:
         if entry.id != "scalar":
-            raise InputError(f"{_origin(path, entry)}: expected a package, or a `pip:` list")
+            raise InputError(f"{_origin(path, entry)}: {problem}")
     return entries
 
 
-def _items(path: Path, node: Any) -> list[Any]:
+def _list_items(path: Path, node: _Node) -> list[_Node]:
+    """Return a list's items that are not blank. A key with nothing under it is an empty list."""
     if node.id != "sequence" and node.value:
         hint = "begin each package's line with a dash and a space"
         raise InputError(f"{_origin(path, node)}: expected a list of packages", hint)
     return [item for item in node.value if item.value != ""]
 
 
-def _origin(path: Path, node: Any) -> Origin:
+def _origin(path: Path, node: _Node) -> Origin:
     return Origin(path, node.start_mark.line + 1)
 
 
-def _add(text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge) -> None:
-    name, version, build = _split(" ".join(text.split()), origin)
-    specifier = _specifier(version, exact=bool(build))
+def _add_package(text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge) -> None:
+    """Add one match specification. That of Python itself sets the version to lock for."""
+    name, version, build = _split_match_spec(" ".join(text.split()), origin)
+    specifier = _as_specifier(version, has_build=bool(build))
     if specifier is None:
         notice = f"{origin}: pip cannot say `{version}`, so the version of {name} is left open"
         inputs.notices.append(notice)
         specifier = SpecifierSet()
     if name != "python":
         from_pip = build.startswith("pypi")
-        name = name if from_pip else knowledge.index_name_for_conda(name)
-        inputs.demands.append(Demand(name, specifier, origin=origin, conda=not from_pip))
-    elif number := re.fullmatch(r"=*(3\.\d+(?:\.\d+)?)[.*]*", version):
-        inputs.python = Version(number[1])
+        index_name = name if from_pip else knowledge.index_name_for_conda(name)
+        inputs.demands.append(Demand(index_name, specifier, origin=origin, conda=not from_pip))
+    elif python := _ONE_PYTHON.fullmatch(version):
+        inputs.python = Version(python["version"])
     elif specifier:
         inputs.requires_python.append((specifier, origin))
 
 
-def _split(text: str, origin: Origin) -> tuple[str, str, str]:
-    """The name, the version and the build of one of conda's match specifications."""
-    found = _SPEC.fullmatch(text) if len(text) <= MAX_REQUIREMENT_LENGTH else None
-    if not found:
-        text = redact(text[:MAX_REQUIREMENT_LENGTH])[:200]
+def _split_match_spec(text: str, origin: Origin) -> tuple[str, str, str]:
+    """Return the name, the version and the build. The last two may be empty."""
+    spec = _MATCH_SPEC.fullmatch(text) if len(text) <= MAX_REQUIREMENT_LENGTH else None
+    if not spec:
+        quoted = excerpt(text)
         usual = "write one, such as `numpy=1.26`, on each line, and pip's indented under `- pip:`"
-        raise InputError(f"{origin}: {text!r} is not a conda package", odd_character(text) or usual)
-    rest = re.sub(r"(?<=[<>=!,|]) | (?=[,|=])", "", (found["rest"] or "").strip())
-    version, _, build = re.sub(r"(?<=[\w*])=(?!=)", " ", rest).partition(" ")
-    keys = {
-        key: "".join(forms).replace(" ", "") for key, *forms in _KEY.findall(found["keys"] or "")
+        hint = odd_character_hint(quoted) or usual
+        raise InputError(f"{origin}: {quoted!r} is not a conda package", hint)
+    compact = _SPACE_BESIDE_OPERATOR.sub("", (spec["version_and_build"] or "").strip())
+    version, _, build = _EQUALS_BEFORE_BUILD.sub(" ", compact).partition(" ")
+    in_brackets = {
+        key: "".join(spellings).replace(" ", "")
+        for key, *spellings in _KEY_AND_VALUE.findall(spec["keys"] or "")
     }
+    name = spec["name"]
     # A name such as `_openmp_mutex` has no normal form.
-    name = found["name"] if found["name"][0] == "_" else canonicalize_name(found["name"])
-    return name, keys.get("version", version), keys.get("build", build)
+    if not name.startswith("_"):
+        name = canonicalize_name(name)
+    return name, in_brackets.get("version", version), in_brackets.get("build", build)
 
 
-def _specifier(version: str, *, exact: bool) -> SpecifierSet | None:
-    """None for what PEP 440 cannot say."""
+def _as_specifier(version: str, *, has_build: bool) -> SpecifierSet | None:
+    """Translate conda's range of versions. Returns None for what PEP 440 cannot say."""
     if "|" in version:
         return None
+    bounds = [_translate_bound(bound, has_build) for bound in version.split(",")]
     try:
-        return SpecifierSet(",".join(_bound(part, exact) for part in version.split(",")))
+        return SpecifierSet(",".join(bounds))
     except InvalidSpecifier:
         return None
 
 
-def _bound(text: str, exact: bool) -> str:
-    """In conda `=1.2` is a prefix, unless a build follows, and `>=1.2.*` means `>=1.2`."""
-    found = re.fullmatch(r"([=<>!]*)(\d[\w.+!]*?)(\.?\*)?", text)
-    if not found:
-        return "" if text.lstrip("=") == "*" else text
-    sign, number, star = found.groups()
-    is_prefix = star or (sign == "=" and not exact and number.count(".") < 2)
-    sign = sign if sign.strip("=") else "=="
-    return f"{sign}{number}{'.*' if is_prefix and sign in ('==', '!=') else ''}"
+def _translate_bound(text: str, has_build: bool) -> str:
+    """Return one of conda's bounds in PEP 440's words, or as it is if it has no usual form."""
+    if text.lstrip("=") == "*":
+        return ""
+    bound = _BOUND.fullmatch(text)
+    if not bound:
+        return text
+    operator, number, star = bound.groups()
+    # In conda `=1.2` is a prefix, unless a build follows.
+    is_prefix = star or (operator == "=" and not has_build and number.count(".") < 2)
+    if not operator.strip("="):
+        operator = "=="
+    if is_prefix and operator in ("==", "!="):
+        return f"{operator}{number}.*"
+    # To conda, `>=1.2.*` means `>=1.2`.
+    return f"{operator}{number}"

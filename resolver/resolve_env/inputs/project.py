@@ -13,28 +13,26 @@ from resolve_env.model.demand import Inputs
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, decode, read_text
 
-SETUP_FILES = ("setup.py", "setup.cfg")
+_SETUP_FILES = ("setup.py", "setup.cfg")
+# In order of preference.
+_USUAL_INPUTS = (
+    "requirements.in",
+    "pyproject.toml",
+    *_SETUP_FILES,
+    "requirements.txt",
+    "environment.yml",
+)
 
 
 def find_input() -> Path:
-    for path in map(
-        Path,
-        ("requirements.in", "pyproject.toml", *SETUP_FILES, "requirements.txt", "environment.yml"),
-    ):
+    """Return the file of this folder to lock when none is named. Raises InputError without one."""
+    for path in map(Path, _USUAL_INPUTS):
         if path.is_file() and _declares_dependencies(path):
             return path
     raise InputError(
         "this folder has no requirements file, and no project file that lists dependencies",
         "name the file, as in `resolve-env path/to/requirements.in`",
     )
-
-
-def _declares_dependencies(path: Path) -> bool:
-    if path.name in SETUP_FILES:
-        # One that reads requirements.txt has that file for its real input.
-        text = read_text(path)
-        return "install_requires" in text and "requirements.txt" not in text
-    return path.suffix != ".toml" or Pyproject(path).declares_dependencies
 
 
 def read_inputs(
@@ -44,19 +42,19 @@ def read_inputs(
     knowledge: Knowledge,
     build: Callable[[Path], Metadata] | None = None,
 ) -> Inputs:
-    inputs = Inputs()
-    optional = selection.extras or selection.all_extras or selection.groups
-    if optional and not any(path.suffix == ".toml" or path.name in SETUP_FILES for path in files):
+    """Return everything that these input files and constraints files say.
+
+    `build` asks a project's build backend. Pass it only if the user allows that code to run.
+    """
+    wants_optional_parts = selection.extras or selection.all_extras or selection.groups
+    has_project_file = any(path.suffix == ".toml" or path.name in _SETUP_FILES for path in files)
+    if wants_optional_parts and not has_project_file:
         raise InputError(
             "extras and groups need a pyproject.toml, setup.py or setup.cfg among the inputs"
         )
+    inputs = Inputs()
     for path in files:
-        if path.name in SETUP_FILES or (
-            build
-            and path.name == "pyproject.toml"
-            and not Pyproject(path).declares_dependencies
-            and not selection.groups
-        ):
+        if path.name in _SETUP_FILES or (build and _leaves_it_to_a_build(path, selection)):
             from resolve_env.inputs.scripts import read_setup
 
             read_setup(path, inputs, selection, build)
@@ -75,3 +73,18 @@ def read_inputs(
     for path in constraints:
         read_requirements(path, inputs, constraints=True)
     return inputs
+
+
+def _declares_dependencies(path: Path) -> bool:
+    if path.name in _SETUP_FILES:
+        # One that reads requirements.txt has that file for its real input.
+        text = read_text(path)
+        return "install_requires" in text and "requirements.txt" not in text
+    return path.suffix != ".toml" or Pyproject(path).declares_dependencies
+
+
+def _leaves_it_to_a_build(path: Path, selection: Selection) -> bool:
+    """Whether this is a pyproject.toml that does not itself list what is asked of it."""
+    if path.name != "pyproject.toml":
+        return False
+    return not Pyproject(path).declares_dependencies and not selection.groups

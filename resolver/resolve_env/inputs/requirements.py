@@ -9,23 +9,25 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 from resolve_env.inputs.demands import (
-    MAX_REQUIREMENT_LENGTH,
+    MAX_QUOTED_LENGTH,
+    excerpt,
     note_ignores,
-    odd_character,
+    odd_character_hint,
     parse_demand,
     parse_url,
 )
 from resolve_env.model.demand import Demand, Inputs, Origin
-from resolve_env.model.url import Url, expand_variables, redact
+from resolve_env.model.url import Url, expand_variables
 from resolve_env.system.errors import InputError, did_you_mean
 from resolve_env.system.files import read_text, shown
 
 MAX_INCLUDE_DEPTH = 50
-_COMMENT = re.compile(r"(?:^|\s)#")
-_FIRST_OPTION = re.compile(r"(^|\s)-")
+_START_OF_COMMENT = re.compile(r"(?:^|\s)#")
+_START_OF_OPTIONS = re.compile(r"(^|\s)-")
+# A word, which may have quoted parts, or else a quote that is not closed.
 _WORD = re.compile(r"""(?:[^\s'"]+|'[^']*'|"[^"]*")+|['"]""")
-_QUOTED = re.compile(r"""(['"])(.*?)\1""")
-_SHORT = {
+_QUOTED = re.compile(r"""(['"])(?P<inside>.*?)\1""")
+_SHORT_OPTIONS = {
     "-r": "--requirement",
     "-c": "--constraint",
     "-e": "--editable",
@@ -33,102 +35,125 @@ _SHORT = {
     "-f": "--find-links",
     "-C": "--config-settings",
 }
-_WITH_VALUE = (
-    *_SHORT.values(),
-    *("--extra-index-url", "--pypi-url", "--trusted-host", "--no-binary", "--only-binary"),
-    *("--hash", "--use-feature", "--all-releases", "--only-final", "--global-option"),
+_OPTIONS_WITH_VALUE = (
+    *_SHORT_OPTIONS.values(),
+    "--extra-index-url",
+    "--pypi-url",
+    "--trusted-host",
+    "--no-binary",
+    "--only-binary",
+    "--hash",
+    "--use-feature",
+    "--all-releases",
+    "--only-final",
+    "--global-option",
 )
 _SWITCHES = ("--no-index", "--pre", "--prefer-binary", "--require-hashes", "--no-require-hashes")
+_LONG_OPTIONS = (*_OPTIONS_WITH_VALUE, *_SWITCHES)
 # These say how to install, not what; they cannot change a lock.
 _FOR_INSTALLERS = ("--hash", "--require-hashes", "--no-require-hashes")
 
 
 @dataclass(frozen=True)
 class Line:
+    """A logical line: one requirement or some options, however many lines they were written on."""
+
     number: int
-    """Of the first physical line."""
+    """That of the first physical line."""
     text: str
     comment: str = ""
 
 
 def physical_lines(text: str) -> list[str]:
-    """As an editor numbers them."""
+    """Split a text into the lines that an editor numbers."""
     return re.split(r"\r\n|\r|\n", text)
 
 
 def logical_lines(text: str) -> Iterator[Line]:
-    """Continuations joined and comments dropped, in that order."""
-    start = 0
-    joined: list[str] = []
+    """Yield the lines that say something. Continuations are joined before comments are cut off."""
+    first_number = 0
+    continued: list[str] = []
+    # The added empty line ends a continuation that the file leaves open.
     for number, physical in enumerate([*physical_lines(text), ""], 1):
         # pip also ends a line, and so a comment, at a form feed or a Unicode separator.
         for line in physical.splitlines() or [""]:
-            start = start or number
-            is_comment = line.lstrip().startswith("#")
-            if line.endswith("\\") and not is_comment:
-                joined.append(line.strip("\\"))
+            first_number = first_number or number
+            if line.lstrip().startswith("#"):
+                # With the space it is still a comment when it is joined to the line before.
+                line = f" {line}"
+            elif line.endswith("\\"):
+                continued.append(line.strip("\\"))
                 continue
-            whole = "".join((*joined, " " * is_comment, line))
-            cut = found.start() if (found := _COMMENT.search(whole)) else len(whole)
-            if content := whole[:cut].strip():
-                yield Line(start, content, whole[cut:])
-            start, joined = 0, []
+            content, comment = _split_before(_START_OF_COMMENT, "".join(continued) + line)
+            if content.strip():
+                yield Line(first_number, content.strip(), comment)
+            first_number = 0
+            continued = []
 
 
 def read_requirements(
     path: Path, inputs: Inputs, *, constraints: bool = False, text: str | None = None
 ) -> None:
-    """Add a file, and those that it includes, to `inputs`."""
-    _Reader(inputs).read(
-        path, logical_lines(read_text(path) if text is None else text), constraints
-    )
+    """Add a file, and those that it includes, to `inputs`. Give its `text` if that is at hand."""
+    if text is None:
+        text = read_text(path)
+    _Reader(inputs).read(path, logical_lines(text), constraints=constraints)
 
 
 def read_lines(path: Path, lines: Iterable[Line], inputs: Inputs) -> None:
-    """The same, for pip's lines within a file of another format."""
-    _Reader(inputs).read(path, lines, False)
+    """Add pip's lines from within a file of another format to `inputs`."""
+    _Reader(inputs).read(path, lines, constraints=False)
 
 
 class _Reader:
+    """Reads one file and its includes, and keeps track of those so that each is read once."""
+
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
-        self._open: list[Path] = []
-        self._done: set[tuple[Path, bool]] = set()
+        self._being_read: list[Path] = []
+        # A file may be read once for requirements and once for constraints.
+        self._finished: set[tuple[Path, bool]] = set()
 
-    def read(self, path: Path, lines: Iterable[Line], constraints: bool) -> None:
-        real = path.resolve()
+    def read(self, path: Path, lines: Iterable[Line], *, constraints: bool) -> None:
+        """Add a file's lines, as requirements or as constraints."""
+        real_path = path.resolve()
         self._inputs.files.append(path)
-        self._open.append(real)
+        self._being_read.append(real_path)
         for line in lines:
-            self._line(line.text, Origin(path, line.number), constraints)
-            note_ignores(self._inputs, Origin(path, line.number), line.comment)
-        self._open.pop()
-        self._done.add((real, constraints))
+            origin = Origin(path, line.number)
+            self._read_line(line.text, origin, constraints)
+            note_ignores(self._inputs, origin, line.comment)
+        self._being_read.pop()
+        self._finished.add((real_path, constraints))
 
-    def _line(self, text: str, origin: Origin, constraints: bool) -> None:
+    def _read_line(self, text: str, origin: Origin, constraints: bool) -> None:
         # Only the options are split as a shell would; that would break a marker's quotes.
-        cut = found.start() if (found := _FIRST_OPTION.search(text)) else len(text)
-        options = list(_options(text[cut:], origin))
-        if cut:
-            self._add(parse_demand(text[:cut].strip(), origin), constraints)
+        requirement, options_text = _split_before(_START_OF_OPTIONS, text)
+        options = list(_parse_options(options_text, origin))
+        if requirement:
+            self._add(parse_demand(requirement.strip(), origin), constraints)
         for option, value in options:
             if option in _FOR_INSTALLERS:
                 continue
-            if cut or not self._option(option, value, origin, constraints):
-                where = " after a requirement" if cut else ""
-                self._inputs.notices.append(f"{origin}: {option}{where} has no effect on the lock")
+            if requirement:
+                self._note_no_effect(f"{option} after a requirement", origin)
+            else:
+                self._apply_option(option, value, origin, constraints)
 
     def _add(self, demand: Demand, constraints: bool) -> None:
-        if constraints and not demand.name:
+        if not constraints:
+            self._inputs.demands.append(demand)
+            return
+        if not demand.name:
             _refuse(demand.origin, "a constraint needs a name")
-        if constraints and demand.editable:
+        if demand.editable:
             _refuse(demand.origin, "a constraint cannot be editable", "move it to the requirements")
-        (self._inputs.constraints if constraints else self._inputs.demands).append(demand)
+        self._inputs.constraints.append(demand)
 
-    def _option(self, option: str, value: str, origin: Origin, constraints: bool) -> bool:
+    def _apply_option(self, option: str, value: str, origin: Origin, constraints: bool) -> None:
         sources = self._inputs.sources
         if option in ("--requirement", "--constraint"):
-            self._include(value, origin, option == "--constraint")
+            self._include(value, origin, constraints=option == "--constraint")
         elif option == "--editable":
             self._add(parse_demand(value, origin, editable=True), constraints)
         elif option in ("--index-url", "--pypi-url"):
@@ -137,9 +162,9 @@ class _Reader:
         elif option == "--extra-index-url":
             sources.extra_index_urls.append(_url(value, origin))
         elif option == "--find-links":
-            beside = origin.path.parent / value
-            place = shown(beside) if os.path.exists(beside) else value
-            sources.find_links.append(_url(place, origin))
+            beside_file = origin.path.parent / value
+            location = shown(beside_file) if os.path.exists(beside_file) else value
+            sources.find_links.append(_url(location, origin))
         elif option == "--trusted-host":
             sources.trusted_hosts.append(value)
         elif option in ("--only-binary", "--no-binary"):
@@ -149,27 +174,35 @@ class _Reader:
         elif option == "--pre":
             sources.pre = True
         else:
-            return False
-        return True
+            self._note_no_effect(option, origin)
 
-    def _include(self, value: str, origin: Origin, constraints: bool) -> None:
-        name = expand_variables(value)
-        if name.lower().startswith("file:"):
-            from urllib.request import url2pathname
+    def _note_no_effect(self, what: str, origin: Origin) -> None:
+        self._inputs.notices.append(f"{origin}: {what} has no effect on the lock")
 
-            name = url2pathname(urlsplit(_url(value, origin).address).path)
-        elif "://" in name:
-            _refuse(origin, f"{_url(value, origin)} is not a local file", "save it in the project")
-        path = Path(os.path.normpath(origin.path.parent / name))
-        if not os.path.isfile(path):
-            hint = "write / between folders, which works on every system" if "\\" in name else ""
-            _refuse(origin, f"{shown(path)[:200]} does not exist", hint)
-        if path.resolve() in self._open:
+    def _include(self, value: str, origin: Origin, *, constraints: bool) -> None:
+        path = _included_path(value, origin)
+        if path.resolve() in self._being_read:
             _refuse(origin, f"{shown(path)} includes itself")
-        if len(self._open) >= MAX_INCLUDE_DEPTH:
+        if len(self._being_read) >= MAX_INCLUDE_DEPTH:
             _refuse(origin, f"includes are nested more than {MAX_INCLUDE_DEPTH} deep")
-        if (path.resolve(), constraints) not in self._done:
-            self.read(path, logical_lines(read_text(path)), constraints)
+        if (path.resolve(), constraints) not in self._finished:
+            self.read(path, logical_lines(read_text(path)), constraints=constraints)
+
+
+def _included_path(value: str, origin: Origin) -> Path:
+    """Return the file that `-r` or `-c` names, which must be local and must exist."""
+    name = expand_variables(value)
+    if name.lower().startswith("file:"):
+        from urllib.request import url2pathname
+
+        name = url2pathname(urlsplit(_url(value, origin).address).path)
+    elif "://" in name:
+        _refuse(origin, f"{_url(value, origin)} is not a local file", "save it in the project")
+    path = Path(os.path.normpath(origin.path.parent / name))
+    if not os.path.isfile(path):
+        hint = "write / between folders, which works on every system" if "\\" in name else ""
+        _refuse(origin, f"{shown(path)[:MAX_QUOTED_LENGTH]} does not exist", hint)
+    return path
 
 
 def _url(value: str, origin: Origin) -> Url:
@@ -179,35 +212,46 @@ def _url(value: str, origin: Origin) -> Url:
         _refuse(origin, str(error))
 
 
-def _options(text: str, origin: Origin) -> Iterator[tuple[str, str]]:
+def _parse_options(text: str, origin: Origin) -> Iterator[tuple[str, str]]:
+    """Yield each option's long name and its value."""
     # A shell's quotes without its escapes, or a Windows path would lose its backslashes.
     written_words = _WORD.findall(text)
     if "'" in written_words or '"' in written_words:
         _refuse(origin, "a quote is not closed")
-    words = (_QUOTED.sub(r"\2", word) for word in written_words)
+    words = (_QUOTED.sub(r"\g<inside>", word) for word in written_words)
     for word in words:
-        if word[:2] in _SHORT:
-            option, value = _SHORT[word[:2]], word[2:]
+        if word[:2] in _SHORT_OPTIONS:
+            option = _SHORT_OPTIONS[word[:2]]
+            value = word[2:]
         else:
             written, _, value = word.partition("=")
             option = _long_option(written, origin)
-        if option in _WITH_VALUE and not (value := value or next(words, "")):
-            _refuse(origin, f"{option} needs a value")
+        if option in _OPTIONS_WITH_VALUE and not value:
+            value = next(words, "")
+            if not value:
+                _refuse(origin, f"{option} needs a value")
         yield option, value
 
 
 def _long_option(written: str, origin: Origin) -> str:
-    known = (*_WITH_VALUE, *_SWITCHES)
-    if written in known:
+    """Return the option that is meant. As in pip, a beginning that fits only one will do."""
+    if written in _LONG_OPTIONS:
         return written
-    meant = [option for option in known if written.startswith("--") and option.startswith(written)]
-    if len(meant) != 1:
-        if written == "-":
-            _refuse(origin, "a dash stands alone", "write each package with no dash before it")
-        problem = f"{redact(written[:MAX_REQUIREMENT_LENGTH])[:200]} is not an option"
-        hint = odd_character(written) or did_you_mean(written[:200], known)
-        _refuse(origin, f"{problem} of a requirements file", hint)
-    return meant[0]
+    if written == "-":
+        _refuse(origin, "a dash stands alone", "write each package with no dash before it")
+    completions = [option for option in _LONG_OPTIONS if option.startswith(written)]
+    if not written.startswith("--") or len(completions) != 1:
+        problem = f"{excerpt(written)} is not an option of a requirements file"
+        start = written[:MAX_QUOTED_LENGTH]
+        _refuse(origin, problem, odd_character_hint(written) or did_you_mean(start, _LONG_OPTIONS))
+    return completions[0]
+
+
+def _split_before(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
+    """Cut a text in two where a pattern first matches. With no match the second part is empty."""
+    match = pattern.search(text)
+    cut = match.start() if match else len(text)
+    return text[:cut], text[cut:]
 
 
 def _refuse(origin: Origin | None, problem: str, hint: str = "") -> NoReturn:
