@@ -1,1 +1,1 @@
-"""Lock readers and writers."""
+"""Finding, reading and writing locks, in each of their formats."""
