@@ -8,51 +8,61 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.model.target import Gpu
 from resolve_env.system.errors import InputError, did_you_mean
 
-_CAPABILITY = re.compile(r"(?:(?:sm|cc)_?)?(\d{1,2})\.(\d)|sm_?(\d{1,2})(\d)[af]?", re.I)
-_WITH_CAPABILITY = re.compile(r"(.+?)\s*\((\d{1,2}\.\d)\)")
+_CAPABILITY = re.compile(
+    r"(?:(?:sm|cc)_?)?(\d{1,2})\.(\d)"  # 8.6, cc8.6
+    r"|sm_?(\d{1,2})(\d)[af]?",  # sm_86, sm90a
+    re.I,
+)
+_NAME_WITH_CAPABILITY = re.compile(r"(?P<name>.+?)\s*\((?P<capability>\d{1,2}\.\d)\)")
 _OTHER_VENDORS = {
     "amd": r"\b(amd|radeon|instinct|rocm|gfx[0-9a-f]+|mi\d{2,3}[ax]?)\b",
     "apple": r"\b(apple|mps)\b",
     "intel": r"\b(intel|xpu)\b",
 }
 _BRANDS = {"nvidia", "geforce", "tesla"}
+# Where people leave a space out, as both are in rtx3080ti.
+_BEFORE_MISSING_SPACE = re.compile(r"(rtx|gtx)(?=a?\d)|(?<=\d{3})(?=ti|super)")
 
 
 def parse_gpu(text: str, knowledge: Knowledge) -> Gpu:
+    """Read a GPU's name, its capability, or `name (capability)`. Raises InputError if unknown."""
     text = " ".join(text.split())
-    if found := _CAPABILITY.fullmatch(text):
-        capability = Version(".".join(filter(None, found.groups())))
+    if number := _CAPABILITY.fullmatch(text):
+        major, minor = filter(None, number.groups())
+        capability = Version(f"{major}.{minor}")
         return Gpu(str(capability), capability)
-    if found := _WITH_CAPABILITY.fullmatch(text):
-        return Gpu(found[1], Version(found[2]))
+    if both := _NAME_WITH_CAPABILITY.fullmatch(text):
+        return Gpu(both["name"], Version(both["capability"]))
     for vendor, pattern in _OTHER_VENDORS.items():
         if re.search(pattern, text, re.I):
             return Gpu(text, vendor=vendor)
-    if known := capability_of(text, knowledge):
-        return Gpu(text, known)
-    how = "give its compute capability, as in --gpu 8.6"
-    raise InputError(
-        f"{text!r} is not a known GPU",
-        f"{did_you_mean(text, knowledge.gpu_capabilities)} {how}".strip(),
-    )
+    if known_capability := capability_of(text, knowledge):
+        return Gpu(text, known_capability)
+    suggestion = did_you_mean(text, knowledge.gpu_capabilities)
+    hint = f"{suggestion} give its compute capability, as in --gpu 8.6".strip()
+    raise InputError(f"{text!r} is not a known GPU", hint)
 
 
 def capability_of(name: str, knowledge: Knowledge) -> Version | None:
-    """That of the longest known name whose words all appear in this one."""
+    """Return the capability of the longest known name that appears in this one, if any does."""
+    capabilities = knowledge.gpu_capabilities
     words = _words(name)
-    known = [x for x in knowledge.gpu_capabilities if _appears(_words(x), words)]
-    if not known and len(words) > 1:
+    matches = [known for known in capabilities if _contains(words, _words(known))]
+    if not matches and len(words) == 1 and words[0].isdigit():
+        # A bare number, such as 4090, leaves out the series.
+        matches = [known for known in capabilities if _words(known)[1:] == words]
+    if not matches:
         return None
-    known = known or [
-        x for x in knowledge.gpu_capabilities if _words(x)[1:] == words and words[0].isdigit()
-    ]
-    return knowledge.gpu_capabilities[max(known, key=lambda x: len(_words(x)))] if known else None
+    longest = max(matches, key=lambda known: len(_words(known)))
+    return capabilities[longest]
 
 
-def _appears(known: list[str], words: list[str]) -> bool:
-    return any(words[start : start + len(known)] == known for start in range(len(words)))
+def _contains(words: list[str], phrase: list[str]) -> bool:
+    return any(words[start : start + len(phrase)] == phrase for start in range(len(words)))
 
 
 def _words(name: str) -> list[str]:
-    spaced = re.sub(r"(rtx|gtx)(?=a?\d)|(?<=\d{3})(?=ti|super)", r"\g<0> ", name.lower())
-    return [word for word in re.findall(r"[a-z0-9]+", spaced) if word not in _BRANDS] or [""]
+    """Return the words that tell a model from others. There is always one, if only ""."""
+    spaced = _BEFORE_MISSING_SPACE.sub(r"\g<0> ", name.lower())
+    words = [word for word in re.findall(r"[a-z0-9]+", spaced) if word not in _BRANDS]
+    return words or [""]

@@ -1,4 +1,4 @@
-"""The GPUs and the driver of this machine, found without torch."""
+"""Detecting the GPUs and the driver of this machine, without torch."""
 
 import csv
 import os
@@ -18,131 +18,171 @@ from resolve_env.machine.gpu_names import capability_of
 from resolve_env.model.target import Gpu
 
 _WSL_SMI = "/usr/lib/wsl/lib/nvidia-smi"
-_PCI_DEVICES = Path("/sys/bus/pci/devices")
 _TEGRA_RELEASE = Path("/etc/nv_tegra_release")
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
+_PCI_DISPLAY_CLASS = "0x03"
+_PCI_NVIDIA_VENDOR = "0x10de"
+_ROCM_CPU_AGENT = "gfx000"
+_SMI_COLUMNS = ("name", "uuid", "driver_version")
+_TIMEOUT_SECONDS = 30
+
+# The error numbers of nvml.h, which are also nvidia-smi's exit statuses.
+_INVALID_ARGUMENT = 2
+_NO_PERMISSION = 4
+_DRIVER_NOT_LOADED = 9
+_NO_LIBRARY = 12
+_VERSION_MISMATCH = 18
+# Our own, for a program that could not be started or did not finish.
+_DID_NOT_RUN = -1
+
 _MISMATCH = "the NVIDIA driver and its library differ in version; a reboot usually mends that"
 _NOT_LOADED = "there is an NVIDIA GPU, but its driver is not loaded"
-# The error numbers of nvml.h, which are also nvidia-smi's exit statuses.
-_NO_PERMISSION, _DRIVER_NOT_LOADED, _NO_LIBRARY, _VERSION_MISMATCH = 4, 9, 12, 18
+_ORDER_UNKNOWN = (
+    "all GPUs are used, since CUDA may number them differently from nvidia-smi; "
+    "set CUDA_DEVICE_ORDER=PCI_BUS_ID for CUDA_VISIBLE_DEVICES to count"
+)
 
 
 @dataclass(frozen=True)
 class Detection:
+    """What could be learned of this machine's GPUs."""
+
     gpus: tuple[Gpu, ...] | None
-    """None where there may be GPUs that could not be read."""
+    """Each kind once. None where there may be GPUs that could not be read."""
     driver: Version | None = None
     remark: str = ""
+    """Why the GPUs are unknown, or are not those that the user may expect."""
 
 
 @dataclass(frozen=True)
 class _Device:
+    """One NVIDIA card."""
+
     gpu: Gpu
     uuid: str
 
 
-class _UnreadableError(Exception):
+class _QueryError(Exception):
+    """NVML or nvidia-smi gave no answer. The code is one of the error numbers above."""
+
     def __init__(self, code: int, text: str) -> None:
         super().__init__(text)
         self.code = code
 
 
 def detect_gpus(knowledge: Knowledge) -> Detection:
+    """Return the GPUs that a program started from here would see."""
     if sys.platform == "darwin":
-        return Detection((Gpu("Apple silicon", vendor="apple"),) if _is_apple_silicon() else ())
+        if _is_apple_silicon():
+            return Detection((Gpu("Apple silicon", vendor="apple"),))
+        return Detection(())
     failures = []
-    for ask in (_ask_nvml, partial(_ask_smi, knowledge)):
+    for query in (_query_nvml, partial(_query_smi, knowledge)):
         try:
-            devices, driver = ask()
-        except _UnreadableError as error:
+            devices, driver = query()
+        except _QueryError as error:
             failures.append(error)
         else:
-            return _visible(devices, driver) if devices else Detection(_amd_gpus())
-    return _without_nvidia(failures)
+            return _nvidia_detection(devices, driver) if devices else Detection(_amd_gpus())
+    return _detection_after(failures)
 
 
-def _ask_nvml() -> tuple[list[_Device], str]:
+def _query_nvml() -> tuple[list[_Device], str]:
+    """Return the devices and the driver's version, from the driver's library."""
     import pynvml
+
+    def device_at(index: int) -> _Device:
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        name = pynvml.nvmlDeviceGetName(handle)
+        major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+        return _Device(Gpu(name, Version(f"{major}.{minor}")), pynvml.nvmlDeviceGetUUID(handle))
 
     try:
         pynvml.nvmlInit()
         try:
-            count = pynvml.nvmlDeviceGetCount()
-            devices = [
-                _Device(
-                    Gpu(
-                        pynvml.nvmlDeviceGetName(handle),
-                        Version("{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle))),
-                    ),
-                    pynvml.nvmlDeviceGetUUID(handle),
-                )
-                for handle in map(pynvml.nvmlDeviceGetHandleByIndex, range(count))
-            ]
+            devices = [device_at(index) for index in range(pynvml.nvmlDeviceGetCount())]
             return devices, pynvml.nvmlSystemGetDriverVersion()
         finally:
             pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
-        raise _UnreadableError(error.value, f"NVML: {error}") from error
+        raise _QueryError(error.value, f"NVML: {error}") from error
 
 
-def _ask_smi(knowledge: Knowledge) -> tuple[list[_Device], str]:
+def _query_smi(knowledge: Knowledge) -> tuple[list[_Device], str]:
+    """Return the devices and the driver's version, from nvidia-smi."""
     program = shutil.which("nvidia-smi") or shutil.which(_WSL_SMI)
     if program is None:
-        raise _UnreadableError(_NO_LIBRARY, "there is no nvidia-smi")
-    query = "--query-gpu=name,uuid,driver_version"
-    status, text = _run(program, f"{query},compute_cap", "--format=csv,noheader")
-    if status == 2:  # R470's nvidia-smi does not know compute_cap.
-        status, text = _run(program, query, "--format=csv,noheader")
-    if "No devices were found" in text:
+        raise _QueryError(_NO_LIBRARY, "there is no nvidia-smi")
+    query = f"--query-gpu={','.join(_SMI_COLUMNS)}"
+    status, output = _run(program, f"{query},compute_cap", "--format=csv,noheader")
+    if status == _INVALID_ARGUMENT:  # R470's nvidia-smi does not know compute_cap.
+        status, output = _run(program, query, "--format=csv,noheader")
+    if "No devices were found" in output:
         return [], ""
-    rows = [row for row in csv.reader(text.splitlines(), skipinitialspace=True) if len(row) >= 3]
+    all_rows = csv.reader(output.splitlines(), skipinitialspace=True)
+    rows = [row for row in all_rows if len(row) >= len(_SMI_COLUMNS)]
     if status or not rows:
-        raise _UnreadableError(status, f"nvidia-smi: {text.strip().partition(chr(10))[0]}")
-    devices = [
-        _Device(Gpu(name, _version("".join(capability)) or capability_of(name, knowledge)), uuid)
-        for name, uuid, _, *capability in rows
-    ]
-    return devices, rows[0][2]
+        first_line = output.strip().partition("\n")[0]
+        raise _QueryError(status, f"nvidia-smi: {first_line}")
+    devices = []
+    for name, uuid, _, *compute_cap in rows:
+        capability = _version_or_none("".join(compute_cap)) or capability_of(name, knowledge)
+        devices.append(_Device(Gpu(name, capability), uuid))
+    return devices, rows[0][_SMI_COLUMNS.index("driver_version")]
 
 
-def _visible(devices: list[_Device], driver: str) -> Detection:
-    """Apply CUDA_VISIBLE_DEVICES, which NVML and nvidia-smi ignore."""
-    setting = os.environ.get("CUDA_VISIBLE_DEVICES")
-    chosen, remark = devices, ""
-    # A MIG slice has its parent's capability, and its id does not name the parent.
-    if setting is not None and not setting.startswith("MIG-"):
-        chosen = _select(devices, setting)
-        mixed = len({device.gpu.capability for device in devices}) > 1
-        by_bus = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-        if chosen and mixed and not by_bus and not setting.startswith("GPU-"):
-            chosen = devices
-            remark = (
-                "all GPUs are used, since CUDA may number them differently from nvidia-smi; "
-                "set CUDA_DEVICE_ORDER=PCI_BUS_ID for CUDA_VISIBLE_DEVICES to count"
-            )
-        elif len(chosen) < len(devices):
-            remark = f"CUDA_VISIBLE_DEVICES leaves {len(chosen)} of {len(devices)} GPUs"
+def _nvidia_detection(devices: list[_Device], driver: str) -> Detection:
+    visible, remark = _visible_devices(devices)
+    gpus = tuple(dict.fromkeys(device.gpu for device in visible))
     # A Jetson's driver number is not one of the desktop branches that the floors refer to.
-    tegra = _TEGRA_RELEASE.exists() or any("nvgpu" in device.gpu.name for device in devices)
-    gpus = tuple(dict.fromkeys(device.gpu for device in chosen))
-    return Detection(gpus, _version(driver) if gpus and not tegra else None, remark)
+    is_jetson = _TEGRA_RELEASE.exists() or any("nvgpu" in device.gpu.name for device in devices)
+    if is_jetson or not gpus:
+        return Detection(gpus, remark=remark)
+    return Detection(gpus, _version_or_none(driver), remark)
+
+
+def _visible_devices(devices: list[_Device]) -> tuple[list[_Device], str]:
+    """Apply CUDA_VISIBLE_DEVICES, which NVML and nvidia-smi ignore. Also returns any remark."""
+    setting = os.environ.get("CUDA_VISIBLE_DEVICES")
+    # A MIG slice has its parent's capability, and its id does not name the parent.
+    if setting is None or setting.startswith("MIG-"):
+        return devices, ""
+    selected = _select(devices, setting)
+    are_unlike = len({device.gpu.capability for device in devices}) > 1
+    is_in_bus_order = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+    if selected and are_unlike and not is_in_bus_order and not setting.startswith("GPU-"):
+        return devices, _ORDER_UNKNOWN
+    if len(selected) < len(devices):
+        return selected, f"CUDA_VISIBLE_DEVICES leaves {len(selected)} of {len(devices)} GPUs"
+    return selected, ""
 
 
 def _select(devices: list[_Device], setting: str) -> list[_Device]:
-    chosen: list[_Device] = []
-    for word in map(str.strip, setting.split(",")):
-        if word.isdecimal():
-            named = devices[int(word) : int(word) + 1]
-        else:
-            named = [x for x in devices if word.startswith("GPU-") and x.uuid.startswith(word)]
-        if len(named) != 1:
+    """Read a list of devices as CUDA does: a bad entry ends it, and a repeated one voids it."""
+    selected: list[_Device] = []
+    for entry in setting.split(","):
+        device = _named_device(devices, entry.strip())
+        if device is None:
             break
-        if named[0] in chosen:
+        if device in selected:
             return []
-        chosen += named
-    return chosen
+        selected.append(device)
+    return selected
 
 
-def _without_nvidia(failures: list[_UnreadableError]) -> Detection:
+def _named_device(devices: list[_Device], entry: str) -> _Device | None:
+    """Return the device with this index, or the only one whose UUID begins so."""
+    if entry.isdecimal():
+        index = int(entry)
+        return devices[index] if index < len(devices) else None
+    if not entry.startswith("GPU-"):
+        return None
+    matches = [device for device in devices if device.uuid.startswith(entry)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _detection_after(failures: list[_QueryError]) -> Detection:
+    """Tell a machine that has no NVIDIA GPU from one whose GPU cannot be read."""
     codes = {failure.code for failure in failures}
     if _VERSION_MISMATCH in codes:
         return Detection(None, remark=_MISMATCH)
@@ -151,7 +191,8 @@ def _without_nvidia(failures: list[_UnreadableError]) -> Detection:
     if _TEGRA_RELEASE.exists():
         return Detection(None, remark="this Jetson does not report its GPU")
     if not codes <= {_NO_LIBRARY, _DRIVER_NOT_LOADED}:
-        return Detection(None, remark=next(str(x) for x in failures if x.code != _NO_LIBRARY))
+        telling = next(failure for failure in failures if failure.code != _NO_LIBRARY)
+        return Detection(None, remark=str(telling))
     if _has_nvidia_card():
         return Detection(None, remark=_NOT_LOADED)
     return Detection(_amd_gpus())
@@ -160,8 +201,8 @@ def _without_nvidia(failures: list[_UnreadableError]) -> Detection:
 def _has_nvidia_card() -> bool:
     for device in _PCI_DEVICES.glob("*"):
         with suppress(OSError):
-            is_display = (device / "class").read_text().startswith("0x03")
-            if is_display and (device / "vendor").read_text().strip() == "0x10de":
+            is_display = (device / "class").read_text().startswith(_PCI_DISPLAY_CLASS)
+            if is_display and (device / "vendor").read_text().strip() == _PCI_NVIDIA_VENDOR:
                 return True
     return False
 
@@ -169,8 +210,11 @@ def _has_nvidia_card() -> bool:
 def _amd_gpus() -> tuple[Gpu, ...]:
     name = "rocm_agent_enumerator"
     program = shutil.which(name) or shutil.which(f"/opt/rocm/bin/{name}")
-    agents = _run(program)[1].split() if program else []
-    chips = dict.fromkeys(x for x in agents if x.startswith("gfx") and x != "gfx000")
+    if program is None:
+        return ()
+    _, output = _run(program)
+    agents = dict.fromkeys(output.split())
+    chips = [agent for agent in agents if agent.startswith("gfx") and agent != _ROCM_CPU_AGENT]
     return tuple(Gpu(f"AMD ROCm {chip}", vendor="amd") for chip in chips)
 
 
@@ -180,14 +224,17 @@ def _is_apple_silicon() -> bool:
 
 
 def _run(*command: str) -> tuple[int, str]:
+    """Return a command's exit status and what it said, or why it could not be run."""
     try:
-        done = subprocess.run(command, capture_output=True, errors="replace", timeout=30)
+        result = subprocess.run(
+            command, capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return -1, str(error)
-    return done.returncode, done.stdout or done.stderr
+        return _DID_NOT_RUN, str(error)
+    return result.returncode, result.stdout or result.stderr
 
 
-def _version(text: str) -> Version | None:
+def _version_or_none(text: str) -> Version | None:
     try:
         return Version(text)
     except InvalidVersion:

@@ -16,9 +16,16 @@ from packaging.version import InvalidVersion, Version
 from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata, root_packages
 from resolve_env.model.url import Url
 
+# Where an installer notes the URL or folder that a package came from (PEP 610).
+_SOURCE_FILE = "direct_url.json"
+# A folder, a module or an extension, at the start of a line of a RECORD.
+_TOP_LEVEL_NAME = re.compile(r"\n(\w+)(?:/|\.(?:py|so|pyd|cp|abi3))")
+
 
 @dataclass(frozen=True)
 class Distribution:
+    """One installed package."""
+
     name: str
     version: Version
     metadata: Metadata
@@ -29,149 +36,178 @@ class Distribution:
     checkout: bool = False
     """Whether it was built from a source tree, so that its version may not be a release."""
 
-    @cached_property
-    def _origin(self) -> dict[str, Any]:
-        path = self.path / "direct_url.json"
-        return dict(json.loads(path.read_bytes())) if self.source and path.is_file() else {}
-
     @property
     def url(self) -> Url | None:
-        """What installs it again, if it is not from an index (PEP 610)."""
-        vcs, below = self._origin.get("vcs_info", {}), self._origin.get("subdirectory")
-        address = f"{vcs.get('vcs')}+{self.source}@{vcs.get('commit_id')}" if vcs else self.source
-        return Url(address + (f"#subdirectory={below}" if below else "")) if address else None
+        """What installs it again, if it is not from an index."""
+        if not self.source:
+            return None
+        address = self.source
+        if vcs := self._source_details.get("vcs_info"):
+            address = f"{vcs.get('vcs')}+{address}@{vcs.get('commit_id')}"
+        if subdirectory := self._source_details.get("subdirectory"):
+            address += f"#subdirectory={subdirectory}"
+        return Url(address)
 
     @property
     def editable(self) -> bool:
-        return self.path.suffix == ".egg-info" or bool(
-            self._origin.get("dir_info", {}).get("editable")
-        )
+        """Whether it runs from its source tree. Any egg-info is taken to."""
+        if self.path.suffix == ".egg-info":
+            return True
+        return bool(self._source_details.get("dir_info", {}).get("editable"))
 
     @cached_property
     def record(self) -> str:
         """The text of its list of files; empty if it has none."""
-        try:
-            return (self.path / "RECORD").read_text(errors="replace")
-        except OSError:
-            return ""
+        return text_or_empty(self.path / "RECORD")
 
     @cached_property
     def top_level(self) -> frozenset[str]:
         """The names that it puts directly in its site folder, without suffixes."""
-        names = set(re.findall(r"\n(\w+)(?:/|\.(?:py|so|pyd|cp|abi3))", f"\n{self.record}"))
-        return frozenset(names - {"__pycache__"})
+        return frozenset(_TOP_LEVEL_NAME.findall(f"\n{self.record}")) - {"__pycache__"}
+
+    @cached_property
+    def _source_details(self) -> dict[str, Any]:
+        path = self.path / _SOURCE_FILE
+        return dict(json.loads(path.read_bytes())) if self.source and path.is_file() else {}
 
 
 @dataclass
 class Installed:
+    """Everything that an environment's folders record as installed."""
+
     distributions: dict[str, Distribution] = field(default_factory=dict)
     """For each name, the one that `importlib.metadata` would find."""
     doubles: list[Distribution] = field(default_factory=list)
     """Further records of a name in the same folder."""
     damaged: list[tuple[Path, str]] = field(default_factory=list)
+    """The records that cannot be read, each with the reason."""
     folders: list[Path] = field(default_factory=list)
     """The import path: the site folders and what their .pth files add."""
 
     @property
     def versions(self) -> dict[str, Version]:
-        return {name: found.version for name, found in self.distributions.items()}
+        """The version of each package, by its name."""
+        return {name: package.version for name, package in self.distributions.items()}
 
     def roots(self, markers: dict[str, str]) -> set[str]:
         """Return the packages that no other requires, which stand in for the direct ones."""
-        metadata = {name: found.metadata for name, found in self.distributions.items()}
+        metadata = {name: package.metadata for name, package in self.distributions.items()}
         return root_packages(metadata, markers)
 
 
 def read_installed(sites: Iterable[Path]) -> Installed:
-    installed = Installed()
+    """Return what is installed in these site folders, without running any of it."""
     sites = list(sites)
-    installed.folders = list(dict.fromkeys(x for site in sites for x in (site, *_added_by(site))))
+    installed = Installed(folders=_import_path(sites))
     for folder in installed.folders:
-        for path in _records(folder):
+        for path in _records_in(folder):
             try:
-                found = _read(path, in_site=folder in sites)
+                distribution = _read_distribution(path, in_site=folder in sites)
             except (OSError, BadZipFile, KeyError, ValueError) as error:
-                installed.damaged.append((path, _problem(error)))
+                installed.damaged.append((path, _describe_damage(error)))
                 continue
-            first = installed.distributions.setdefault(found.name, found)
-            if first is not found and first.path.parent == path.parent:
-                installed.doubles.append(found)
+            earlier = installed.distributions.get(distribution.name)
+            if earlier is None:
+                installed.distributions[distribution.name] = distribution
+            elif earlier.path.parent == path.parent:
+                installed.doubles.append(distribution)
     return installed
 
 
-def _added_by(site: Path) -> Iterator[Path]:
-    for name in _names(site):
-        if name.endswith(".pth") and not name.startswith("."):
-            try:
-                lines = (site / name).read_text("utf-8-sig", errors="replace").splitlines()
-            except OSError:
-                continue
-            for line in map(str.strip, lines):
-                if line and not line.startswith(("#", "import ", "import\t")):
-                    yield Path(os.path.normpath(site / line))
+def text_or_empty(path: Path) -> str:
+    """Return the text of an installed file, or "" if it cannot be read."""
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
 
 
-def _names(folder: Path) -> list[str]:
+def _import_path(sites: list[Path]) -> list[Path]:
+    folders = []
+    for site in sites:
+        folders += [site, *_added_by_pth_files(site)]
+    return list(dict.fromkeys(folders))
+
+
+def _added_by_pth_files(site: Path) -> Iterator[Path]:
+    for name in _names_in(site):
+        if not name.endswith(".pth") or name.startswith("."):
+            continue
+        try:
+            lines = (site / name).read_text("utf-8-sig", errors="replace").splitlines()
+        except OSError:
+            continue
+        for line in map(str.strip, lines):
+            if line and not line.startswith(("#", "import ", "import\t")):
+                yield Path(os.path.normpath(site / line))
+
+
+def _names_in(folder: Path) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except (OSError, ValueError):
         return []
 
 
-def _records(folder: Path) -> list[Path]:
+def _records_in(folder: Path) -> list[Path]:
+    """Return the dist-infos and egg-infos in a folder of the import path. An egg is its own."""
     if folder.suffix == ".egg":
         return [folder] if folder.exists() else []
-    return [folder / name for name in _names(folder) if name.endswith((".dist-info", ".egg-info"))]
+    names = _names_in(folder)
+    return [folder / name for name in names if name.endswith((".dist-info", ".egg-info"))]
 
 
-def _read(path: Path, *, in_site: bool) -> Distribution:
+def _read_distribution(path: Path, *, in_site: bool) -> Distribution:
     if path.name.startswith("~"):
         raise ValueError("it was left behind by an interrupted pip")
-    metadata = _metadata(path)
+    metadata = _read_metadata(path)
     if not metadata.name or not metadata.version:
         raise ValueError("its metadata gives no name or no version")
-    found = Distribution(
-        canonicalize_name(metadata.name), Version(metadata.version), metadata, path
-    )
+    name = canonicalize_name(metadata.name)
+    distribution = Distribution(name, Version(metadata.version), metadata, path)
     if not in_site and path.suffix == ".egg-info":
-        return replace(found, source=str(path.parent), checkout=True)
-    if (path / "direct_url.json").is_file():
-        origin = json.loads((path / "direct_url.json").read_bytes())
+        return replace(distribution, source=str(path.parent), checkout=True)
+    if (path / _SOURCE_FILE).is_file():
+        details = json.loads((path / _SOURCE_FILE).read_bytes())
         # conda's builds record the folder of their build machine; they are releases.
-        if isinstance(origin, dict) and _installer(path) != "conda":
-            checkout = "vcs_info" in origin or "dir_info" in origin
-            return replace(found, source=str(origin.get("url", "")), checkout=checkout)
-    return found
+        if isinstance(details, dict) and not _is_installed_by_conda(path):
+            checkout = "vcs_info" in details or "dir_info" in details
+            return replace(distribution, source=str(details.get("url", "")), checkout=checkout)
+    return distribution
 
 
-def _installer(path: Path) -> str:
-    return (path / "INSTALLER").read_text().strip() if (path / "INSTALLER").is_file() else ""
+def _is_installed_by_conda(path: Path) -> bool:
+    installer = path / "INSTALLER"
+    return installer.is_file() and installer.read_text().strip() == "conda"
 
 
-def _metadata(path: Path) -> Metadata:
+def _read_metadata(path: Path) -> Metadata:
+    """Read a dist-info folder, or an egg-info or an egg, each of which may be a file too."""
     if path.suffix == ".dist-info":
         return parse_metadata((path / "METADATA").read_bytes())
     if path.is_file() and path.suffix == ".egg-info":
         return parse_metadata(path.read_bytes())
     if path.is_file():
         with ZipFile(path) as egg:
-            info = egg.read("EGG-INFO/PKG-INFO")
-            listed = "EGG-INFO/requires.txt" in egg.namelist()
-            requires = egg.read("EGG-INFO/requires.txt") if listed else b""
+            pkg_info = egg.read("EGG-INFO/PKG-INFO")
+            has_requires = "EGG-INFO/requires.txt" in egg.namelist()
+            requires = egg.read("EGG-INFO/requires.txt") if has_requires else b""
     else:
         folder = path / "EGG-INFO" if path.suffix == ".egg" else path
-        info, listing = (folder / "PKG-INFO").read_bytes(), folder / "requires.txt"
-        requires = listing.read_bytes() if listing.is_file() else b""
-    metadata = parse_metadata(info)
-    listed_requires = parse_egg_requires(requires.decode(errors="replace"))
-    return replace(metadata, requires=metadata.requires or listed_requires)
+        pkg_info = (folder / "PKG-INFO").read_bytes()
+        requires_file = folder / "requires.txt"
+        requires = requires_file.read_bytes() if requires_file.is_file() else b""
+    metadata = parse_metadata(pkg_info)
+    if metadata.requires:
+        return metadata
+    return replace(metadata, requires=parse_egg_requires(requires.decode(errors="replace")))
 
 
-def _problem(error: Exception) -> str:
+def _describe_damage(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{Path(error.filename or '').name}: {error.strerror}"
     if isinstance(error, InvalidVersion):
         return f"its version is not valid ({error})"
     if isinstance(error, json.JSONDecodeError):
-        return "its direct_url.json is not valid JSON"
+        return f"its {_SOURCE_FILE} is not valid JSON"
     return str(error)

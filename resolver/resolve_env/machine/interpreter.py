@@ -1,4 +1,4 @@
-"""Find a Python environment and ask its interpreter about itself, importing no package."""
+"""Finding a Python environment and asking its interpreter about itself, importing no package."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -14,10 +15,12 @@ from resolve_env.model.target import Platform, Target
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 
-_OLDEST = (3, 8)
+_OLDEST_PYTHON = (3, 8)
+_TIMEOUT_SECONDS = 60
+_PYTHONS_IN_A_PREFIX = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 # Run with -S, so that site starts only after it has been kept from running .pth files and
 # sitecustomize, either of which may import the environment's packages.
-_QUESTION = """
+_DESCRIBE_YOURSELF = """
 import sys
 del sys.path[0]
 import json, os, site, sysconfig
@@ -51,6 +54,8 @@ print(json.dumps({
 
 @dataclass(frozen=True)
 class Environment:
+    """A Python interpreter, and the folders that its packages are installed in."""
+
     executable: Path
     python: Version
     free_threaded: bool
@@ -71,10 +76,13 @@ class Environment:
 
 
 def find_environment(given: Path | None = None) -> Environment:
-    """The one given, the active venv or conda environment, ./.venv, or the python on PATH."""
-    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    """Return the environment that a command should work on.
+
+    That is the one given, the active venv or conda environment, ./.venv, or the python on PATH.
+    """
     if given is not None:
         return inspect(given)
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     # conda's base is active in every shell, so it says less than a venv in the project does.
     in_base = "VIRTUAL_ENV" not in os.environ and os.environ.get("CONDA_DEFAULT_ENV") == "base"
     if Path(".venv/pyvenv.cfg").is_file() and (in_base or not active):
@@ -85,44 +93,36 @@ def find_environment(given: Path | None = None) -> Environment:
 
 
 def inspect(place: Path) -> Environment:
-    executable = _executable(place)
-    try:
-        answer = subprocess.run(
-            [executable, "-E", "-S", "-B", "-c", _QUESTION],
-            capture_output=True,
-            stdin=subprocess.DEVNULL,
-            timeout=60,
-            # Otherwise macOS tells programs built with an old SDK that it is 10.16.
-            env={**os.environ, "SYSTEM_VERSION_COMPAT": "0"},
-        )
-        facts = json.loads(answer.stdout.splitlines()[-1])
-    except (OSError, subprocess.TimeoutExpired) as error:
-        problem = getattr(error, "strerror", "no answer in 60 seconds")
-        raise InputError(f"cannot run {shown(executable)}: {problem}") from error
-    except (ValueError, IndexError) as error:
-        said = answer.stderr.decode(errors="replace").strip().splitlines()[-1:]
-        message = ": ".join([f"{shown(executable)} did not answer as a Python does", *said])
-        raise InputError(message) from error
+    """Return the environment of a folder or an interpreter. Raises InputError if it is unusable."""
+    executable = _find_executable(place)
+    facts = _ask_interpreter(executable)
     python = Version(".".join(map(str, facts["version"])))
-    if python.release < _OLDEST or facts["implementation"] != "cpython":
-        found = f"{facts['implementation'] or 'Python'} {python}"
-        raise InputError(f"{shown(executable)} is {found}; CPython 3.8 or newer is needed")
+    if python.release < _OLDEST_PYTHON or facts["implementation"] != "cpython":
+        actual = f"{facts['implementation'] or 'Python'} {python}"
+        raise InputError(f"{shown(executable)} is {actual}; CPython 3.8 or newer is needed")
     prefix = Path(facts["prefix"])
-    conda = (prefix / "conda-meta").is_dir()
+    if facts["virtual"]:
+        kind = "venv"
+    elif (prefix / "conda-meta").is_dir():
+        kind = "conda"
+    else:
+        kind = "system"
     return Environment(
         executable=executable,
         python=python,
         free_threaded=facts["free_threaded"],
         platform=Platform.parse(facts["platform"]),
         prefix=prefix,
-        kind="venv" if facts["virtual"] else "conda" if conda else "system",
+        kind=kind,
         sites=tuple(dict.fromkeys(map(Path, facts["sites"]))),
     )
 
 
 def check_fits(lock_path: Path, target: Target, environment: Environment) -> None:
     """Refuse to install a lock into an environment with another Python, system or processor."""
-    python, platform, here = target.python, target.platform, environment.platform
+    python = target.python
+    platform = target.platform
+    here = environment.platform
     other_python = python and python.release[:2] != environment.python.release[:2]
     other_platform = platform and (platform.system, platform.machine) != (here.system, here.machine)
     if other_python or other_platform:
@@ -133,16 +133,41 @@ def check_fits(lock_path: Path, target: Target, environment: Environment) -> Non
         )
 
 
-def _executable(place: Path) -> Path:
+def _find_executable(place: Path) -> Path:
     # Never resolved: following a venv's link would give its base interpreter.
     place = Path(os.path.abspath(place.expanduser()))
     if not place.is_dir():
         if not os.path.lexists(place):
             raise InputError(f"{shown(place)} does not exist", "give a venv, or a Python")
         return place
-    for name in ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe"):
+    for name in _PYTHONS_IN_A_PREFIX:
         if (place / name).exists():
             return place / name
     if os.path.lexists(place / "bin/python"):
         raise InputError(f"the Python that {shown(place)} was made from is gone", "make it again")
     raise InputError(f"{shown(place)} is not an environment: it holds no Python")
+
+
+def _ask_interpreter(executable: Path) -> Any:
+    """Return the facts that `_DESCRIBE_YOURSELF` prints when this interpreter runs it."""
+    try:
+        answer = subprocess.run(
+            [executable, "-E", "-S", "-B", "-c", _DESCRIBE_YOURSELF],
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            timeout=_TIMEOUT_SECONDS,
+            # Otherwise macOS tells programs built with an old SDK that it is 10.16.
+            env={**os.environ, "SYSTEM_VERSION_COMPAT": "0"},
+        )
+    except OSError as error:
+        raise InputError(f"cannot run {shown(executable)}: {error.strerror}") from error
+    except subprocess.TimeoutExpired as error:
+        problem = f"no answer in {_TIMEOUT_SECONDS} seconds"
+        raise InputError(f"cannot run {shown(executable)}: {problem}") from error
+    try:
+        return json.loads(answer.stdout.splitlines()[-1])
+    except (ValueError, IndexError) as error:
+        problem = f"{shown(executable)} did not answer as a Python does"
+        if complaints := answer.stderr.decode(errors="replace").strip().splitlines():
+            problem += f": {complaints[-1]}"
+        raise InputError(problem) from error

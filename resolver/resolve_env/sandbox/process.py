@@ -15,8 +15,10 @@ from resolve_env.machine.interpreter import Environment
 SKIPPED = 77
 """The exit status with which a probe says that it cannot run here."""
 TIMED_OUT = "TimeoutError: the probe did not finish"
-_MOST_OUTPUT = 200_000
-_QUIET = {
+_TIMEOUT_STATUS = 124  # As the `timeout` command gives.
+_MAX_OUTPUT_BYTES = 200_000
+# These keep libraries off the network and the screen, and their output plain and complete.
+_PROBE_VARIABLES = {
     "HF_HUB_OFFLINE": "1",
     "GRADIO_ANALYTICS_ENABLED": "False",
     "WANDB_MODE": "disabled",
@@ -26,59 +28,76 @@ _QUIET = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8",
 }
+_HOME_VARIABLES = ("HOME", "HF_HOME", "XDG_CACHE_HOME")
 _NOT_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONDONTWRITEBYTECODE")
 
 
 @dataclass(frozen=True)
 class ProbeResult:
+    """How a probe ended, and the end of what it wrote to stdout and stderr."""
+
     status: int
     output: str
 
     @property
     def last_line(self) -> str:
+        """The last line of the output, which after a failure is usually the error."""
         return self.output.strip().rpartition("\n")[2]
 
 
 def run_probe(
     environment: Environment, code: str, seconds: float, words: Sequence[str] = ()
 ) -> ProbeResult:
-    """Caches and settings of the user's own are out of its sight, and it leaves none behind."""
+    """Run Python code in an environment, with `words` for its arguments.
+
+    Caches and settings of the user's own are out of its sight, and it leaves none behind.
+    """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        script, log = Path(folder, "probe.py"), Path(folder, "probe.log")
+        script = Path(folder, "probe.py")
         script.write_text(code, encoding="utf-8")
-        variables = {k: v for k, v in os.environ.items() if k not in _NOT_PASSED_ON} | _QUIET
-        variables |= dict.fromkeys(("HOME", "HF_HOME", "XDG_CACHE_HOME"), folder)
-        variables["PATH"] = os.pathsep.join(
-            [str(environment.executable.parent), *os.get_exec_path()]
-        )
-        with log.open("wb") as output:
+        log = Path(folder, "probe.log")
+        with log.open("wb") as log_file:
             process = subprocess.Popen(
                 [str(environment.executable), str(script), *words],
                 cwd=folder,
-                env=variables,
+                env=_variables(environment, home=folder),
                 stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
+                stdout=log_file,
+                stderr=log_file,
                 start_new_session=True,
             )
             try:
-                status, ending = process.wait(seconds), ""
+                status = process.wait(seconds)
             except subprocess.TimeoutExpired:
-                status, ending = 124, f"\n{TIMED_OUT} in {seconds:g} seconds"
+                status = None
             finally:
-                _stop(process)
-        with log.open("rb") as output:
-            output.seek(max(log.stat().st_size - _MOST_OUTPUT, 0))
-            text = output.read().decode(errors="replace")
+                _kill(process)
+        output = _end_of_log(log).replace(folder, ".")
+    if status is None:
+        return ProbeResult(_TIMEOUT_STATUS, f"{output}\n{TIMED_OUT} in {seconds:g} seconds")
     if status < 0:
-        ending = f"\nFatal: {signal.strsignal(-status)}"
-    return ProbeResult(status, text.replace(folder, ".") + ending)
+        output += f"\nFatal: {signal.strsignal(-status)}"
+    return ProbeResult(status, output)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """With any ranks or workers that it started."""
+def _variables(environment: Environment, home: str) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name not in _NOT_PASSED_ON}
+    variables |= _PROBE_VARIABLES
+    variables |= dict.fromkeys(_HOME_VARIABLES, home)
+    variables["PATH"] = os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()])
+    return variables
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """End a process, with any ranks or workers that it started."""
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()
     process.wait()
+
+
+def _end_of_log(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - _MAX_OUTPUT_BYTES, 0))
+        return file.read().decode(errors="replace")
