@@ -26,7 +26,7 @@ from resolve_env.inputs.requirements import read_requirements
 from resolve_env.knowledge import built_in_knowledge
 from resolve_env.link.summary.summarise import summarise
 from resolve_env.lockfile.existing import read_lock
-from resolve_env.lockfile.record import inline, record_table
+from resolve_env.lockfile.record import inline_toml, record_table
 from resolve_env.lockfile.requirements_format import source_lines
 from resolve_env.machine.targets import read_target
 from resolve_env.model.demand import Inputs
@@ -108,7 +108,7 @@ def _lock(data: bytes) -> None:
     str((lock.versions, lock.left_out, lock.looks_generated))
     _use(lock.inputs)
     if lock.record:
-        inline(record_table(lock.record))
+        inline_toml(record_table(lock.record))
         read_target(Table(lock.record.target, name), KNOWLEDGE)
 
 

@@ -6,7 +6,7 @@ import pytest
 from resolve_env.audits import binaries, torch_abi
 from resolve_env.audits.extensions import native_findings
 from resolve_env.machine.installed import read_installed
-from resolve_env.machine.interpreter import inspect
+from resolve_env.machine.interpreter import inspect_environment
 from resolve_env.model.target import Platform
 from support.elf import shared_object
 from support.knowledge import KNOWLEDGE
@@ -24,7 +24,7 @@ def venv():
 
 
 def check(venv, platform="linux"):
-    environment = replace(inspect(venv.folder), platform=Platform.parse(platform))
+    environment = replace(inspect_environment(venv.folder), platform=Platform.parse(platform))
     report = native_findings(read_installed(environment.sites), environment, KNOWLEDGE)
     return list(report.findings), list(report.unchecked)
 

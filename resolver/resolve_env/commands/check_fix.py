@@ -9,7 +9,7 @@ from packaging.version import Version
 from resolve_env.commands.check import FileToCheck, faults_in
 from resolve_env.config.indexes import catalog_for
 from resolve_env.config.machine import Machine
-from resolve_env.inputs.edit import rewrite
+from resolve_env.inputs.edit import replace_specifier
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.markers import applicable
 from resolve_env.model.target import Platform, Target
@@ -49,7 +49,7 @@ def fix_file(file: FileToCheck, progress: Progress) -> Iterator[str]:
         caveat = "" if solved else _UNCONFIRMED
         for demand, specifier in (solved or _edits_by_rule(faults)).items():
             edited.add(demand)
-            if rewrite(demand, specifier):
+            if replace_specifier(demand, specifier):
                 yield f"{demand.origin}: {demand} -> {demand.name}{specifier}{caveat}"
             else:
                 yield f"{demand.origin}: change {demand} to {demand.name}{specifier} by hand"

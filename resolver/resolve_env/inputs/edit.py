@@ -15,7 +15,7 @@ _EXACT_PIN = re.compile(r"(?P<operator_and_space>===?[ \t]*)[^,*]+")
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
-def rewrite(demand: Demand, specifier: str) -> bool:
+def replace_specifier(demand: Demand, specifier: str) -> bool:
     """Put a new specifier on the demand's line. False if the line cannot be changed safely."""
     assert demand.origin
     data = read_bytes(demand.origin.path)

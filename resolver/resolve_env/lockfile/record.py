@@ -38,10 +38,10 @@ def read_record(table: Table) -> Record:
     return Record(target.data, options.data, table.text("digest"), table.texts("ignored"))
 
 
-def inline(value: object) -> str:
+def inline_toml(value: object) -> str:
     """Return a value as one line of TOML in ASCII, which no reader can split or misdecode."""
     if isinstance(value, Mapping):
-        pairs = ", ".join(f"{key} = {inline(item)}" for key, item in value.items())
+        pairs = ", ".join(f"{key} = {inline_toml(item)}" for key, item in value.items())
         return "{" + pairs + "}"
     # JSON's own escapes use surrogate pairs, which TOML does not allow.
     text = json.dumps(value, ensure_ascii=False)

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from packaging.utils import canonicalize_name
 
-from resolve_env.lockfile.record import OPENING_LINE, inline, read_record, record_table
+from resolve_env.lockfile.record import OPENING_LINE, inline_toml, read_record, record_table
 from resolve_env.model.lock import Lock, Pin, Reason, Record, UrlSource
 from resolve_env.model.sources import ALL_PACKAGES, Sources
 from resolve_env.system.files import parse_toml
@@ -99,7 +99,7 @@ def parse_reasons(text: str) -> dict[str, list[Reason]]:
 
 
 def _header_lines(lock: Lock) -> list[str]:
-    record = [f"# {key} = {inline(value)}" for key, value in record_table(lock.record).items()]
+    record = [f"# {key} = {inline_toml(value)}" for key, value in record_table(lock.record).items()]
     return ["#", OPENING_LINE, "#", f"#    {one_line(lock.command)}", "#", *record, "#"]
 
 

@@ -81,18 +81,18 @@ def find_environment(given: Path | None = None) -> Environment:
     That is the one given, the active venv or conda environment, ./.venv, or the python on PATH.
     """
     if given is not None:
-        return inspect(given)
+        return inspect_environment(given)
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     # conda's base is active in every shell, so it says less than a venv in the project does.
     in_base = "VIRTUAL_ENV" not in os.environ and os.environ.get("CONDA_DEFAULT_ENV") == "base"
     if Path(".venv/pyvenv.cfg").is_file() and (in_base or not active):
-        return inspect(Path(".venv"))
+        return inspect_environment(Path(".venv"))
     if place := active or shutil.which("python") or shutil.which("python3"):
-        return inspect(Path(place))
+        return inspect_environment(Path(place))
     raise InputError("no Python was found on PATH", "give --venv, or --python-version")
 
 
-def inspect(place: Path) -> Environment:
+def inspect_environment(place: Path) -> Environment:
     """Return the environment of a folder or an interpreter. Raises InputError if it is unusable."""
     executable = _find_executable(place)
     facts = _ask_interpreter(executable)

@@ -57,7 +57,7 @@ class PipConfig:
         return Url(PyPI.simple_url)
 
     @property
-    def not_used(self) -> list[str]:
+    def unused_settings(self) -> list[str]:
         """The settings that are passed over, since a lock would then depend on its machine."""
         return [key for key in _NOT_USED if key in self.values]
 

@@ -280,5 +280,5 @@ def _hints(request: Request, pins: Sequence[Pin]) -> Iterator[str]:
 def _source_notices(request: Request) -> Iterator[str]:
     yield from request.source_notices
     environment = request.machine.environment
-    if unused := PipConfig.load(environment.prefix if environment else None).not_used:
+    if unused := PipConfig.load(environment.prefix if environment else None).unused_settings:
         yield f"pip's own {', '.join(unused)} settings are not used for a lock"

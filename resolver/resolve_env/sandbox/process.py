@@ -46,9 +46,9 @@ class ProbeResult:
 
 
 def run_probe(
-    environment: Environment, code: str, seconds: float, words: Sequence[str] = ()
+    environment: Environment, code: str, seconds: float, arguments: Sequence[str] = ()
 ) -> ProbeResult:
-    """Run Python code in an environment, with `words` for its arguments.
+    """Run Python code in an environment, with these arguments.
 
     Caches and settings of the user's own are out of its sight, and it leaves none behind.
     """
@@ -58,7 +58,7 @@ def run_probe(
         log = Path(folder, "probe.log")
         with log.open("wb") as log_file:
             process = subprocess.Popen(
-                [str(environment.executable), str(script), *words],
+                [str(environment.executable), str(script), *arguments],
                 cwd=folder,
                 env=_variables(environment, home=folder),
                 stdin=subprocess.DEVNULL,
