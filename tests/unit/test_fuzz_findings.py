@@ -17,7 +17,7 @@ from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Connection, Reply, Transport
 from resolve_env.inputs.project import read_inputs
-from resolve_env.inputs.pyproject import Selection
+from resolve_env.inputs.selection import Selection
 from resolve_env.link.summary.code import UNREADABLE
 from resolve_env.link.summary.summarise import summarise
 from resolve_env.lockfile.existing import read_lock

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from resolve_env.inputs.project import read_inputs
-from resolve_env.inputs.pyproject import Selection
+from resolve_env.inputs.selection import Selection
 from resolve_env.system.errors import InputError
 from support.knowledge import KNOWLEDGE
 from support.project import write

@@ -1,7 +1,6 @@
 """The rules, held against what is installed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from packaging.version import Version
 
@@ -14,7 +13,7 @@ from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
 from resolve_env.model.torch_build import TORCH, TorchBuild
-from resolve_env.rules.findings import finding_of, judge_all
+from resolve_env.rules.findings import finding_of, gaps_of
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.way_out import way_out
 
@@ -38,11 +37,14 @@ def known_breakages(
     """Report each broken rule with the install that clears it, and what could not be judged."""
     packages = _packages(installed)
     findings = []
-    for match in matcher.broken(rules, packages):
+    matches = list(matcher.matches(rules, packages))
+    for match in matches:
+        if not match.answer.is_broken:
+            continue
         requirement = way_out(matcher, rules, match, packages)
         repair = install_repair(environment, requirement) if requirement else None
         findings.append(finding_of(match, packages.versions).with_repair(repair))
-    return replace(judge_all(matcher, rules, packages), findings=tuple(findings))
+    return PartialReport(tuple(findings), unchecked=gaps_of(matches, matcher.target))
 
 
 def _packages(installed: Installed) -> PackageSet:

@@ -2,8 +2,9 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+
+from msgspec import Struct
 
 from resolve_env.config.layers import Flags
 from resolve_env.config.schema import OPTIONS, Declaration, options_of
@@ -108,8 +109,7 @@ _RULES_ACTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     """One parsed command line."""
 
     command: str

@@ -1,7 +1,9 @@
 """`audit`: judging an installed environment, offline and importing nothing from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from resolve_env.audits.extensions import native_findings
 from resolve_env.audits.health import broken_records, drift, unmet_requirements
@@ -26,8 +28,7 @@ from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
 
-@dataclass(frozen=True)
-class EnvironmentToAudit:
+class EnvironmentToAudit(Struct, frozen=True):
     """An environment and what is installed in it, with the rules by which it is judged."""
 
     config: Config

@@ -1,9 +1,11 @@
 """`check`: judging requirements files and locks, offline and with no regard to this machine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import Config, load_config
@@ -36,8 +38,7 @@ from resolve_env.system.text import count
 _VERDICT_KEYS = ("target", *TARGET_KEYS, "uses", "rules")
 
 
-@dataclass(frozen=True)
-class FileToCheck:
+class FileToCheck(Struct, frozen=True):
     """A file, with the options, the target and the rules by which it is judged."""
 
     content: AnyFile

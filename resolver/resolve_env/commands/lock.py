@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from resolve_env.config.indexes import catalog_for
 from resolve_env.config.layers import Flags
@@ -24,8 +26,7 @@ from resolve_env.system.files import replace_file
 from resolve_env.system.progress import Progress, no_progress
 
 
-@dataclass(frozen=True)
-class OpenRequest:
+class OpenRequest(Struct, frozen=True):
     """A request whose indexes and source are open, and the problem that it poses."""
 
     request: Request

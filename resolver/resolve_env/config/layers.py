@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from resolve_env.config.option import Place
 from resolve_env.config.schema import OPTIONS, Declaration, Paths, Reasons, options_in
@@ -20,8 +21,7 @@ Flags = Mapping[str, Any]
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     """The options from one place, as they were written there."""
 
     kind: Literal["pip-tools", "settings", "record", "variables", "flags"]

@@ -1,6 +1,8 @@
 """The machine that a command works for: what the options describe, and the rest from this one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.gpus import detect_gpus
@@ -8,8 +10,7 @@ from resolve_env.machine.interpreter import Environment
 from resolve_env.model.target import Target
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(Struct, frozen=True):
     """A target, with the environment that filled its gaps."""
 
     target: Target

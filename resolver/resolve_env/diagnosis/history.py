@@ -1,10 +1,10 @@
 """Searching a package's releases for those that have a missing name, or that do without it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
 from functools import cache
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.link.boundary import nearest, nearest_if_last
@@ -18,8 +18,7 @@ from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.release import final_releases, find_release
 
 
-@dataclass(frozen=True)
-class AffectedRange:
+class AffectedRange(Struct, frozen=True):
     """The releases that lie between two that are known to be sound. None is an open end."""
 
     below: Version | None

@@ -1,8 +1,9 @@
 """From a log to the rules that could explain it, likeliest first."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.diagnosis.log import GAP, Log
@@ -16,8 +17,7 @@ _VERDICT_SCORES = {Verdict.BROKEN: 6, Verdict.UNKNOWN: 0, Verdict.CLEAR: -8}
 _CLEAR_LEAD = 2
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(Struct, frozen=True):
     """A rule whose symptom is in the log, with all that speaks for it."""
 
     rule: Rule

@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from resolve_env.inputs.conda_files import is_yaml
 from resolve_env.inputs.demands import (
     CODE_FENCE_HINT,
     MAX_REQUIREMENT_LENGTH,
@@ -38,25 +39,13 @@ _SPACE_BESIDE_OPERATOR = re.compile(r"(?<=[<>=!,|]) | (?=[,|=])")
 _EQUALS_BEFORE_BUILD = re.compile(r"(?<=[\w*])=(?!=)")
 _BOUND = re.compile(r"(?P<operator>[=<>!]*)(?P<number>\d[\w.+!]*?)(?P<star>\.?\*)?")
 _ONE_PYTHON = re.compile(r"=*(?P<version>3\.\d+(?:\.\d+)?)[.*]*")
-# name=version=build
-_EXPORTED_LINE = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
-
-
-def is_conda_file(path: Path) -> bool:
-    """Whether a file is YAML, or begins as the output of `conda list --export` does."""
-    if _is_yaml(path):
-        return True
-    if not path.is_file():
-        return False
-    first_line = next(logical_lines(read_text(path)), None)
-    return bool(first_line and _EXPORTED_LINE.fullmatch(first_line.text))
 
 
 def read_conda(path: Path, inputs: Inputs, knowledge: Knowledge) -> None:
     """Add a conda file's packages to `inputs`, under the names that they have on an index."""
     lines = physical_lines(read_text(path))
     text = "\n".join(lines)
-    if _is_yaml(path):
+    if is_yaml(path):
         _read_environment(path, text, inputs, knowledge)
     else:
         inputs.files.append(path)
@@ -64,10 +53,6 @@ def read_conda(path: Path, inputs: Inputs, knowledge: Knowledge) -> None:
             _add_package(line.text, Origin(path, line.number), inputs, knowledge)
     for number, physical in enumerate(lines, 1):
         note_ignores(inputs, Origin(path, number), physical)
-
-
-def _is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in (".yml", ".yaml")
 
 
 def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledge) -> None:

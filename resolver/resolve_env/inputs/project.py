@@ -1,12 +1,15 @@
-"""A project's input files: finding them, and reading each in its own format."""
+"""A project's input files: finding them, and reading each in its own format.
+
+Each reader is loaded only for a file that needs it.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from resolve_env.inputs.conda import is_conda_file, read_conda
-from resolve_env.inputs.pyproject import Pyproject, Selection
+from resolve_env.inputs.conda_files import is_conda_file
 from resolve_env.inputs.requirements import read_requirements
+from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Inputs
@@ -59,12 +62,16 @@ def read_inputs(
 
             read_setup(path, inputs, selection, build)
         elif path.suffix == ".toml":
+            from resolve_env.inputs.pyproject import Pyproject
+
             Pyproject(path).read(inputs, selection)
         elif path.suffix == ".py":
             from resolve_env.inputs.scripts import read_script
 
             read_script(path, inputs)
         elif is_conda_file(path):
+            from resolve_env.inputs.conda import read_conda
+
             read_conda(path, inputs, knowledge)
         elif path == STDIO:
             read_requirements(path, inputs, text=decode(sys.stdin.buffer.read()))
@@ -80,11 +87,15 @@ def _declares_dependencies(path: Path) -> bool:
         # One that reads requirements.txt has that file for its real input.
         text = read_text(path)
         return "install_requires" in text and "requirements.txt" not in text
-    return path.suffix != ".toml" or Pyproject(path).declares_dependencies
+    if path.suffix == ".toml":
+        from resolve_env.inputs.pyproject import Pyproject
+
+        return Pyproject(path).declares_dependencies
+    return True
 
 
 def _leaves_it_to_a_build(path: Path, selection: Selection) -> bool:
     """Whether this is a pyproject.toml that does not itself list what is asked of it."""
     if path.name != "pyproject.toml":
         return False
-    return not Pyproject(path).declares_dependencies and not selection.groups
+    return not _declares_dependencies(path) and not selection.groups

@@ -4,8 +4,8 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from resolve_env.inputs.demands import (
     parse_demand,
 )
 from resolve_env.inputs.requirements import MAX_INCLUDE_DEPTH, read_requirements
+from resolve_env.inputs.selection import Selection
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError, did_you_mean
@@ -38,15 +39,6 @@ _STRING = re.compile(
     r'|"((?:[^"\\]|\\.)*)"?'
     r"|'([^']*)'?"
 )
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which optional parts of a project are wanted."""
-
-    extras: Collection[str] = ()
-    all_extras: bool = False
-    groups: Collection[str] = ()
 
 
 class Pyproject:

@@ -9,8 +9,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.demands import note_ignores, parse_demand
-from resolve_env.inputs.pyproject import Selection
 from resolve_env.inputs.requirements import physical_lines
+from resolve_env.inputs.selection import Selection
 from resolve_env.metadata.core import UNREADABLE, Metadata
 from resolve_env.metadata.declared import DECLARING_FILES, declared_metadata
 from resolve_env.model.demand import Inputs, Origin

@@ -1,11 +1,12 @@
 """Reading a file that may be an input or a lock, as `check` is given either."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from resolve_env.inputs.conda import is_conda_file
+from msgspec import Struct
+
+from resolve_env.inputs.conda_files import is_conda_file
 from resolve_env.inputs.project import read_inputs
-from resolve_env.inputs.pyproject import Pyproject, Selection
+from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import Knowledge
 from resolve_env.lockfile.existing import ExistingLock, is_project_lock, is_pylock, read_lock
 from resolve_env.model.demand import Inputs
@@ -21,8 +22,7 @@ _USUAL_FILES = (
 )
 
 
-@dataclass(frozen=True)
-class AnyFile:
+class AnyFile(Struct, frozen=True):
     """What a file asks for."""
 
     path: Path
@@ -53,6 +53,8 @@ def read_any_file(path: Path, knowledge: Knowledge) -> AnyFile:
 
 
 def _read_project(path: Path, knowledge: Knowledge) -> AnyFile:
+    from resolve_env.inputs.pyproject import Pyproject
+
     project = Pyproject(path)
     selections = [Selection()] if project.declares_dependencies else []
     if not (selections or project.groups):

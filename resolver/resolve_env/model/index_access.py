@@ -1,11 +1,11 @@
 """How a command may use package indexes."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class IndexAccess:
+
+class IndexAccess(Struct, frozen=True):
     """The options that say how to fetch and what to trust, whichever indexes are named."""
 
     offline: bool = False

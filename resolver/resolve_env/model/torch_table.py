@@ -1,9 +1,9 @@
 """The table of torch builds: each one's CUDA version and architectures, and the driver it needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
@@ -11,8 +11,7 @@ from resolve_env.model.target import Platform
 from resolve_env.model.torch_build import TorchBuild, variant_of_label
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(Struct, frozen=True):
     """One build, and the releases, platforms and variants that have it."""
 
     releases: Bounds
@@ -22,8 +21,7 @@ class _Row:
     build: TorchBuild
 
 
-@dataclass(frozen=True)
-class TorchTable:
+class TorchTable(Struct, frozen=True):
     """The content of hardware/torch.toml. A variant is the name of a build, such as cu128."""
 
     releases: tuple[Version, ...]

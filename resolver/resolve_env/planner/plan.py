@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.model.finding import Finding
@@ -39,8 +40,7 @@ class Goal:
     """Locked pins get no reason when they merely stay, unless they are named here."""
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     """A rule that some evidence has learned from a solution."""
 
     rule: Rule

@@ -20,8 +20,8 @@ from resolve_env.config.values import LAST_COMMIT
 from resolve_env.inputs.demands import parse_demand
 from resolve_env.inputs.last_commit import last_commit_time
 from resolve_env.inputs.project import find_input, read_inputs
-from resolve_env.inputs.pyproject import Selection
 from resolve_env.inputs.requirements import read_requirements
+from resolve_env.inputs.selection import Selection
 from resolve_env.lockfile.existing import ExistingLock, is_pylock, read_lock
 from resolve_env.lockfile.location import default_output, lock_to_replace
 from resolve_env.lockfile.requirements_format import source_lines

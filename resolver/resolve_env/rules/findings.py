@@ -7,21 +7,24 @@ from packaging.version import Version
 from resolve_env.model.finding import Finding, Unchecked, without_repeats, worst_first
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
+from resolve_env.model.target import Target
 from resolve_env.rules.matcher import Match, Matcher, PackageSet
 
 
 def judge_all(matcher: Matcher, rules: Iterable[Rule], packages: PackageSet) -> PartialReport:
     """Return a finding for each broken rule, and what kept other rules from being judged."""
-    findings = []
-    gaps: list[Unchecked] = []
-    for match in matcher.matches(rules, packages):
-        if match.answer.is_broken:
-            findings.append(finding_of(match, packages.versions))
-        gaps += match.answer.gaps
-    for gpu in matcher.target.gpus or ():
+    matches = list(matcher.matches(rules, packages))
+    findings = [finding_of(match, packages.versions) for match in matches if match.answer.is_broken]
+    return PartialReport(worst_first(findings), unchecked=gaps_of(matches, matcher.target))
+
+
+def gaps_of(matches: Iterable[Match], target: Target) -> tuple[Unchecked, ...]:
+    """Return what kept these rules from being judged on a target."""
+    gaps = [gap for match in matches for gap in match.answer.gaps]
+    for gpu in target.gpus or ():
         if not gpu.is_nvidia:
             gaps.append(Unchecked(f"GPU rules for {gpu}", "the rules cover NVIDIA GPUs only"))
-    return PartialReport(worst_first(findings), unchecked=without_repeats(gaps))
+    return without_repeats(gaps)
 
 
 def ignored_gaps(ignored: Mapping[str, str]) -> tuple[Unchecked, ...]:

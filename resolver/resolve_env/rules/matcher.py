@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.knowledge import Knowledge
@@ -31,8 +32,7 @@ class Verdict(Enum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """A verdict, with what lies behind it."""
 
     verdict: Verdict
@@ -70,8 +70,7 @@ class PackageSet:
         return replace(self, versions={**self.versions, **versions})
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Struct, frozen=True):
     """A rule that is broken or may be, with the conditions that make it so."""
 
     rule: Rule

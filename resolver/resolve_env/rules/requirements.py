@@ -10,7 +10,7 @@ from resolve_env.model.demand import Demand
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.rule import Rule
-from resolve_env.rules.findings import finding_of, judge_all
+from resolve_env.rules.findings import finding_of, gaps_of
 from resolve_env.rules.matcher import Match, Matcher, PackageSet
 from resolve_env.rules.ranges import always_broken, samples
 from resolve_env.rules.rule_set import packages_of
@@ -62,17 +62,18 @@ class RequirementJudge:
             complete,
             unversioned=frozenset(self._demands.keys() - self._choices.keys()),
         )
+        self._matches = list(matcher.matches(self._rules, self._newest))
 
     def unchecked(self) -> tuple[Unchecked, ...]:
         """Return what kept rules from being judged."""
-        return judge_all(self._matcher, self._rules, self._newest).unchecked
+        return gaps_of(self._matches, self._matcher.target)
 
     def faults(self) -> Iterator[Fault]:
         """Yield each rule that the newest allowed versions break.
 
         It is a note if older versions would do, or if it rests on a package that is not named.
         """
-        matches = self._matcher.broken(self._rules, self._newest)
+        matches = [match for match in self._matches if match.answer.is_broken]
         for match in matches:
             if self._is_certain(match):
                 yield self._certain_fault(match)

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.model.finding import BUILT_IN_CHECKS, is_learned
@@ -17,8 +19,7 @@ from resolve_env.system.text import count
 _PARSER = os.path.join(os.path.dirname(__file__), "parse.py")
 
 
-@dataclass(frozen=True)
-class RuleSet:
+class RuleSet(Struct, frozen=True):
     """Every rule that was loaded, whether or not a project ignores it."""
 
     rules: tuple[Rule, ...]

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.diagnosis.history import AffectedRange, ReleaseHistory
@@ -24,8 +25,7 @@ from resolve_env.solver.problem import Problem
 _MOST_RULES_FOR_A_PAIR = 4
 
 
-@dataclass(frozen=True)
-class _Checked:
+class _Checked(Struct, frozen=True):
     """The outcome of the link check for one set of versions."""
 
     versions: Mapping[str, Version]

@@ -1,0 +1,25 @@
+"""Telling conda's files from pip's, without loading the code that reads them."""
+
+import re
+from pathlib import Path
+
+from resolve_env.inputs.requirements import logical_lines
+from resolve_env.system.files import read_text
+
+# name=version=build
+_EXPORTED_LINE = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
+
+
+def is_yaml(path: Path) -> bool:
+    """Whether a file is named as an environment.yml is."""
+    return path.suffix.lower() in (".yml", ".yaml")
+
+
+def is_conda_file(path: Path) -> bool:
+    """Whether a file is YAML, or begins as the output of `conda list --export` does."""
+    if is_yaml(path):
+        return True
+    if not path.is_file():
+        return False
+    first_line = next(logical_lines(read_text(path)), None)
+    return bool(first_line and _EXPORTED_LINE.fullmatch(first_line.text))
