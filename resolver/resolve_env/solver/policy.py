@@ -1,4 +1,8 @@
-"""From searches to the lock that users want: warnings avoided, no ancient escapes, with reasons."""
+"""From single searches to the solution that users want.
+
+It avoids warnings where it can, does not escape a rule by way of an ancient release, and has a
+reason for each pin that a rule holds back.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -13,17 +17,23 @@ from resolve_env.model.rule import Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, Proof
+from resolve_env.solver.release_set import newer_than
 from resolve_env.solver.search import search, search_or_none
 
 LONG_WALK_DAYS = 365
+"""Going further back than this through a package's releases is a last resort."""
 # A release older than this is likely to break more than the one use that a warning is about.
 _MOST_DAYS_FOR_A_WARNING = 4 * 365
 # A nightly has thousands of releases, and every one may fail for the same reason.
 _MOST_TRIES = 48
+# A package with this few dependencies may really have had none in an older release.
+_FEW_DEPENDENCIES = 2
 
 
 @dataclass(frozen=True)
 class HeldBack:
+    """A package that rules keep from being newer."""
+
     name: str
     rules: tuple[Rule, ...]
     instead_of: Version | None
@@ -34,74 +44,95 @@ class HeldBack:
 
 @dataclass(frozen=True)
 class Resolution:
+    """A solution, with the problem that it solves."""
+
     solution: Solution
     problem: Problem
-    """With only the rules that the solution keeps."""
+    """It has only the rules that the solution keeps."""
     held_back: dict[str, HeldBack] = field(default_factory=dict)
 
 
 def solve_and_explain(problem: Problem, explain: Collection[str] = ()) -> Resolution:
-    """Pins kept only by preference get no reason, unless they are named in `explain`."""
+    """Solve for a lock: avoid very old releases too, and find why each pin is held back.
+
+    Pins kept only by preference get no reason, unless they are named in `explain`.
+    """
     while True:
-        found = _Explainer(solve(problem), explain)
-        resolution = found.shortened()
-        hollow = found.hollow_escapes(resolution)
+        effects = _RuleEffects(solve(problem), explain)
+        resolution = effects.shorten_and_explain()
+        floors = effects.floors_above_hollow_releases(resolution)
         too_dear = [
             rule
             for held in resolution.held_back.values()
             for rule in held.rules
             if held.days > _MOST_DAYS_FOR_A_WARNING and rule.severity == "warning"
         ]
-        if not (hollow or too_dear):
+        if not (floors or too_dear):
             return resolution
-        problem = problem.constrained(*hollow).without(too_dear)
+        problem = problem.constrained(*floors).without(too_dear)
 
 
 def solve(problem: Problem) -> Resolution:
-    """Keep every error rule, and each warning rule that the requirements leave room for."""
+    """Solve under every error rule, and each warning rule that the requirements leave room for."""
     problem = problem.without(rule for rule in problem.rules if rule.severity == "note")
-    dropped: list[Rule] = []
-    while True:
-        try:
-            solution = search(problem.without(dropped))
-            break
-        except ConflictError as error:
-            warnings = [rule for rule in error.proof.rules if rule.severity == "warning"]
-            if not warnings:
-                raise
-            dropped += warnings
-    # A proof may cite more warnings than had to go.
-    for rule in list(dropped) if len(dropped) > 1 else ():
-        fewer = [other for other in dropped if other is not rule]
-        if better := search_or_none(problem.without(fewer)):
-            solution, dropped = better, fewer
+    solution, dropped = _search_dropping_warnings(problem)
+    if len(dropped) > 1:
+        # A proof may cite more warnings than had to go, so each is tried again.
+        for rule in list(dropped):
+            others = [other for other in dropped if other is not rule]
+            if better := search_or_none(problem.without(others)):
+                solution = better
+                dropped = others
     return Resolution(solution, problem.without(dropped))
 
 
 def try_newer(
     problem: Problem, solution: Solution, name: str, *, at_any_cost: bool = False
 ) -> Solution | Proof:
-    """A solution with a newer release of one package and no older one of any other, or why not."""
-    version = solution[name].version
+    """Return a solution with a newer release of one package, or the proof that there is none.
+
+    No other package may become older, unless `at_any_cost` is set.
+    """
+    versions = versions_of(solution)
+    version = versions[name]
     # `>1.0` leaves out 1.0.post1, which is newer.
     above = SpecifierSet(f">={version.public},!={version}")
-    newer = Demand(name, above, why=f"suppose that {name} were newer than {version}")
-    versions = versions_of(solution)
-    floors = (_floor(x, kept) for x, kept in versions.items() if x != name and not at_any_cost)
-    whole = replace(problem, demands=(newer, *problem.demands), preferred=versions, nearest={})
-    whole = whole.constrained(*floors)
-    # The package's own rules usually settle it, at a cost that does not grow with the lock.
-    rules = tuple(rule for rule in problem.rules if name in rule.packages)
-    near = {name}.union(*(rule.packages for rule in rules))
+    supposition = Demand(name, above, why=f"suppose that {name} were newer than {version}")
+    supposed = replace(
+        problem, demands=(supposition, *problem.demands), preferred=versions, nearest={}
+    )
+    if not at_any_cost:
+        floors = [_floor(other, pin) for other, pin in versions.items() if other != name]
+        supposed = supposed.constrained(*floors)
     try:
-        search(
-            replace(whole, demands=tuple(x for x in whole.demands if x.name in near), rules=rules)
-        )
-        return search(whole)
+        # The package's own rules usually settle it, at a cost that does not grow with the lock.
+        search(_narrowed_to_rules_of(name, supposed))
+        return search(supposed)
     except ConflictError as error:
         # What was supposed is the question, and so no part of the answer.
-        facts = tuple(fact for fact in error.proof.facts if fact != newer.why)
+        facts = tuple(fact for fact in error.proof.facts if fact != supposition.why)
         return replace(error.proof, facts=facts)
+
+
+def _search_dropping_warnings(problem: Problem) -> tuple[Solution, list[Rule]]:
+    """Drop the warnings that each conflict cites. Return the first solution, and those dropped."""
+    dropped: list[Rule] = []
+    while True:
+        try:
+            return search(problem.without(dropped)), dropped
+        except ConflictError as error:
+            warnings = [rule for rule in error.proof.rules if rule.severity == "warning"]
+            if not warnings:
+                raise
+            dropped += warnings
+
+
+def _narrowed_to_rules_of(name: str, problem: Problem) -> Problem:
+    """Keep only the rules that name a package, and the requirements on what those rules name."""
+    rules = tuple(rule for rule in problem.rules if name in rule.packages)
+    involved = {name}.union(*(rule.packages for rule in rules))
+    demands = tuple(demand for demand in problem.demands if demand.name in involved)
+    return replace(problem, demands=demands, rules=rules)
 
 
 @cache
@@ -111,117 +142,163 @@ def _floor(name: str, version: Version) -> Demand:
     )
 
 
-class _Explainer:
-    def __init__(self, first: Resolution, explain: Collection[str]) -> None:
-        self._first = first
-        self._problem = first.problem
-        self._catalog = first.problem.catalog
-        self._settled = {x: v for x, v in self._problem.preferred.items() if x not in explain}
-        self._candidates = Candidates(replace(self._problem, preferred={}, nearest={}))
-        self._ruled = {name for rule in self._problem.rules for name in rule.packages}
-        self._direct = {demand.name for demand in self._problem.demands}
-        self._plain: Solution = {}
+class _RuleEffects:
+    """What the rules did to a solution, found by comparing it with a baseline that has no rules."""
 
-    def shortened(self) -> Resolution:
+    def __init__(self, resolution: Resolution, explain: Collection[str]) -> None:
+        problem = resolution.problem
+        self._resolution = resolution
+        self._problem = problem
+        self._catalog = problem.catalog
+        self._candidates = Candidates(replace(problem, preferred={}, nearest={}))
+        self._settled = {
+            name: version for name, version in problem.preferred.items() if name not in explain
+        }
+        """The preferred versions that need no reason if they stay."""
+        self._named_by_rules = {name for rule in problem.rules for name in rule.packages}
+        self._direct = {demand.name for demand in problem.demands}
+        self._baseline: Solution = {}
+        """Empty until `shorten_and_explain` has needed it."""
+
+    def shorten_and_explain(self) -> Resolution:
+        """Return the resolution with its long walks shortened, and with what is held back."""
+        solution = self._resolution.solution
+        if not self._problem.rules:
+            return self._resolution
+        if not any(self._could_be_newer(solution, name) for name in solution):
+            return self._resolution
+        without_rules = replace(self._problem, rules=(), preferred=self._settled)
+        self._baseline = search_or_none(without_rules) or {}
+        solution = self._shorten_long_walks(solution)
+        held_back = {}
+        for name in solution:
+            if held := self._held_back(solution, name):
+                held_back[name] = held
+        return Resolution(solution, self._problem, held_back)
+
+    def floors_above_hollow_releases(self, resolution: Resolution) -> list[Demand]:
+        """Return bounds against each release that escapes a rule by declaring no dependencies.
+
+        Where later releases declare some, such a release only hides them.
+        """
+        floors = []
+        for name, choice in resolution.solution.items():
+            if name in resolution.held_back and self._is_hollow(name, choice.position):
+                version = choice.version
+                why = f"{name} {version} and older are no way out: it declares no dependencies"
+                floors.append(Demand(name, SpecifierSet(f">{version.public}"), why=why))
+        return floors
+
+    def _is_hollow(self, name: str, position: int) -> bool:
+        if name not in self._baseline or self._catalog.metadata(name, position).requires:
+            return False
+        return len(self._catalog.requires(name, self._baseline[name].position)) > _FEW_DEPENDENCIES
+
+    def _shorten_long_walks(self, solution: Solution) -> Solution:
         """Where a rule sent a package to an old release, let others give way if they stay newer.
 
         Dates are compared, not distances: going below a broken range only takes a package further
         from the time of the other one.
         """
-        solution = self._first.solution
-        if not self._problem.rules or not any(self._could_be_newer(solution, x) for x in solution):
-            return self._first
-        self._plain = (
-            search_or_none(replace(self._problem, rules=(), preferred=self._settled)) or {}
-        )
+        bounded = replace(self._problem, most_tries=_MOST_TRIES)
         tried: set[str] = set()
-        while ancient := {x: day for x, day in self._moved(solution).items() if x not in tried}:
-            name = min(ancient, key=ancient.__getitem__)
-            if (self._today() - ancient[name]).days <= LONG_WALK_DAYS:
-                break
-            tried.add(name)
-            bounded = replace(self._problem, most_tries=_MOST_TRIES)
-            other = search_or_none(bounded.constrained(self._recent(name)))
-            if other and self._is_fair(solution, other, name):
-                solution = other
-        held = (self._held_back(solution, name) for name in solution)
-        return Resolution(solution, self._problem, {x.name: x for x in held if x})
-
-    def hollow_escapes(self, resolution: Resolution) -> list[Demand]:
-        """A release that declares no dependencies, where later ones do, only hides them."""
-        return [
-            Demand(
-                name,
-                SpecifierSet(f">{version.public}"),
-                why=f"{name} {version} and older are no way out: it declares no dependencies",
+        while True:
+            days = self._days_of_lowered(solution)
+            oldest = min(
+                (name for name in days if name not in tried), key=days.__getitem__, default=""
             )
-            for name, version in versions_of(resolution.solution).items()
-            if name in resolution.held_back and name in self._plain
-            if not self._catalog.metadata(name, resolution.solution[name].position).requires
-            if len(self._catalog.requires(name, self._plain[name].position)) > 2
-        ]
+            if not oldest or (self._today() - days[oldest]).days <= LONG_WALK_DAYS:
+                return solution
+            tried.add(oldest)
+            alternative = search_or_none(bounded.constrained(self._recent_floor(oldest)))
+            if alternative and self._is_fair(solution, alternative, oldest):
+                solution = alternative
 
-    def _is_lower(self, solution: Solution, name: str) -> bool:
-        plain, choice = self._plain.get(name), solution[name]
-        return bool(
-            plain and plain.position > choice.position and self._settled.get(name) != choice.version
-        )
+    def _is_below_baseline(self, solution: Solution, name: str) -> bool:
+        """Return whether a pin is older than the baseline's, and not just because it stayed."""
+        choice = solution[name]
+        if name not in self._baseline or self._settled.get(name) == choice.version:
+            return False
+        return choice.position < self._baseline[name].position
 
-    def _moved(self, solution: Solution) -> dict[str, date]:
-        """The release days of the packages that gave way, apart from those that only followed."""
-        names = (x for x in solution if self._is_lower(solution, x))
-        days = {x: self._day(solution, x) for x in names if self._could_be_newer(solution, x)}
+    def _days_of_lowered(self, solution: Solution) -> dict[str, date]:
+        """Return the release days of the packages that gave way, but not of mere followers."""
+        days = {}
+        for name in solution:
+            if self._is_below_baseline(solution, name) and self._could_be_newer(solution, name):
+                days[name] = self._day(solution, name)
         return {name: day for name, day in days.items() if day}
 
-    def _is_fair(self, solution: Solution, other: Solution, name: str) -> bool:
-        """Whether those that pay for `name` stay newer than it was, and none is more direct."""
-        paying = {
-            x: day
-            for x, day in self._moved(other).items()
-            if x not in solution or other[x].position < solution[x].position
+    def _is_fair(self, solution: Solution, alternative: Solution, name: str) -> bool:
+        """Return whether an alternative makes one package newer at a fair price to the others.
+
+        Those that pay must stay newer than it was, and a direct one pays only for another such.
+        """
+        payers = {
+            other: day
+            for other, day in self._days_of_lowered(alternative).items()
+            if other not in solution or alternative[other].position < solution[other].position
         }
-        outranked = name not in self._direct and not self._direct.isdisjoint(paying)
-        return not outranked and all(day > self._moved(solution)[name] for day in paying.values())
+        if name not in self._direct and not self._direct.isdisjoint(payers):
+            return False
+        old_day = self._days_of_lowered(solution)[name]
+        return all(day > old_day for day in payers.values())
 
     def _day(self, solution: Solution, name: str) -> date | None:
         return self._catalog.releases(name).day(solution[name].position)
 
     def _today(self) -> date:
-        """The clock would make the same input give different locks."""
-        return max(filter(None, (self._day(self._plain, x) for x in self._plain)), default=date.min)
+        """Return the day of the baseline's newest release.
 
-    def _recent(self, name: str) -> Demand:
-        project, plain = self._catalog.releases(name), self._plain[name].position
+        The clock would make the same input give different locks.
+        """
+        days = (self._day(self._baseline, name) for name in self._baseline)
+        return max(filter(None, days), default=date.min)
+
+    def _recent_floor(self, name: str) -> Demand:
+        """Return a bound at a package's first recent release, or else at the baseline's."""
+        releases = self._catalog.releases(name)
+        baseline = self._baseline[name].position
         since = self._today() - timedelta(days=LONG_WALK_DAYS)
-        recent = (at for at in range(plain) if (project.day(at) or date.min) >= since)
-        floor = SpecifierSet(f">={project.versions[next(recent, plain)].public}")
-        return Demand(name, floor, why=f"{name} is kept recent")
+        recent = (
+            position
+            for position in range(baseline)
+            if (releases.day(position) or date.min) >= since
+        )
+        floor = releases.versions[next(recent, baseline)]
+        return Demand(name, SpecifierSet(f">={floor.public}"), why=f"{name} is kept recent")
 
     def _could_be_newer(self, solution: Solution, name: str) -> bool:
-        """Whether more than preference and the bounds of its parents decided this pin."""
-        choice, project = solution[name], self._catalog.releases(name)
+        """Return whether more than preference and the bounds of its parents decided a pin."""
+        choice = solution[name]
         if self._settled.get(name) == choice.version:
             return False
-        bounds = list(self._candidates.user_bounds.get(name, ()))
+        bounds = list(self._candidates.bounds_on(name))
         if name not in self._direct:
             bounds += [demand for _, demand in choice.needed_by]
-        newer = -(2 << choice.position)
-        for demand in bounds:
-            newer &= project.matching(demand.specifier)
+        releases = self._catalog.releases(name)
+        newer = newer_than(choice.position)
+        for bound in bounds:
+            newer &= releases.matching(bound.specifier)
         return next(self._candidates.listed(name, newer), None) is not None
 
     def _held_back(self, solution: Solution, name: str) -> HeldBack | None:
-        choice, plain = solution[name], self._plain.get(name)
-        free, lower = self._could_be_newer(solution, name), self._is_lower(solution, name)
-        as_plain = plain is not None and plain.position == choice.position
-        if not ((free and not as_plain) or (lower and name in self._ruled)):
+        """Return the rules that keep a package from being newer, if any do."""
+        choice = solution[name]
+        baseline = self._baseline.get(name)
+        could_be_newer = self._could_be_newer(solution, name)
+        is_lower = self._is_below_baseline(solution, name)
+        differs = baseline is None or baseline.position != choice.position
+        is_suspect = (could_be_newer and differs) or (is_lower and name in self._named_by_rules)
+        if not is_suspect:
             return None
-        proof = try_newer(self._problem, solution, name)
-        rules = proof.rules if isinstance(proof, Proof) else ()
+        outcome = try_newer(self._problem, solution, name)
+        if not (isinstance(outcome, Proof) and outcome.rules):
+            return None
         # A package that merely follows its parent's bound is explained by `via`.
-        if not any(free or name in rule.packages for rule in rules):
+        if not (could_be_newer or any(name in rule.packages for rule in outcome.rules)):
             return None
-        if not (plain and lower):
-            return HeldBack(name, rules, None, 0)
-        days = self._catalog.releases(name).days_between(choice.position, plain.position)
-        return HeldBack(name, rules, plain.version, days)
+        if not (baseline and is_lower):
+            return HeldBack(name, outcome.rules, instead_of=None, days=0)
+        days = self._catalog.releases(name).days_between(choice.position, baseline.position)
+        return HeldBack(name, outcome.rules, baseline.version, days)

@@ -13,20 +13,23 @@ from resolve_env.solver.catalog import Catalog
 
 @dataclass(frozen=True)
 class Problem:
+    """Everything that one search is given: what is asked for, what is forbidden, what is liked."""
+
     catalog: Catalog
     matcher: Matcher
     demands: tuple[Demand, ...]
-    """In the order in which they are kept new."""
+    """The requirements. Where not all can be at their newest, an earlier one comes first."""
     constraints: tuple[Demand, ...] = ()
     rules: tuple[Rule, ...] = ()
     preferred: Mapping[str, Version] = field(default_factory=dict)
-    """Tried first, even if yanked or a pre-release."""
+    """The versions to try first, even if yanked or a pre-release."""
     nearest: Mapping[str, Version] = field(default_factory=dict)
     """For these, the closest release to this one is better than the newest."""
     most_tries: int | None = None
     """For a search that only looks for a better answer: the most releases to read of a package."""
 
     def without(self, rules: Iterable[Rule]) -> "Problem":
+        """Return the problem without the rules that have these rules' ids."""
         dropped = {rule.id for rule in rules}
         return replace(self, rules=tuple(rule for rule in self.rules if rule.id not in dropped))
 
@@ -35,21 +38,27 @@ class Problem:
         return replace(self, rules=(*self.without(rules).rules, *rules))
 
     def constrained(self, *constraints: Demand) -> "Problem":
+        """Return the problem with these constraints too."""
         return replace(self, constraints=(*self.constraints, *constraints))
 
 
 @dataclass
 class Choice:
+    """The release that was chosen for one package, and what brought the package in."""
+
     version: Version
     position: int
-    """Its position among the project's releases."""
+    """Its position among the package's releases."""
     extras: set[str] = field(default_factory=set)
     needed_by: list[tuple[str, Demand]] = field(default_factory=list)
+    """Each package that needs it, with that package's requirement."""
     added_by: Rule | None = None
+    """The rule that brought it in, if no requirement did."""
 
 
 Solution = dict[str, Choice]
 
 
 def versions_of(solution: Solution) -> dict[str, Version]:
+    """Return the chosen version of each package."""
     return {name: choice.version for name, choice in solution.items()}

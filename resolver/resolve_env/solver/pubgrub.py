@@ -24,15 +24,17 @@ from resolve_env.system.errors import IncompleteError
 MAX_STEPS = 200_000
 # Each one leaves a clause that slows every later step, so steps alone would allow hours.
 MAX_DEAD_ENDS = 10_000
-ANY = -1
+_MOST_NODES_BLAMED = 3
+_EVERY_VERSION = -1
 
 
 @dataclass(frozen=True)
 class Clause:
-    """These must not all hold: each node is in its set, and `absent` is not chosen."""
+    """A combination to forbid: each node of `present` is in its set, and `absent` is not chosen."""
 
     present: Mapping[str, int]
     origin: object
+    """The caller's reason for it, which comes back in a premise."""
     absent: str = ""
 
 
@@ -42,29 +44,43 @@ class Premise:
 
     kind: Literal["given", "dependency", "unavailable"]
     terms: tuple[tuple[str, int], ...]
+    """Nodes with their sets. Of a dependency, the first is the one that needs the last."""
     origin: object
 
 
 class RefutedError(Exception):
+    """There is no solution, because these premises cannot all hold."""
+
     def __init__(self, premises: list[Premise]) -> None:
         super().__init__()
         self.premises = premises
 
 
 class Strategy(Protocol):
+    """What the search asks of its caller: the order of decisions, and the facts."""
+
     def rank(self, node: str, allowed: int) -> Any:
-        """The node with the lowest rank is decided next."""
+        """Return a node's sort key. The node with the lowest is decided next."""
 
     def choose(self, node: str, allowed: int, decided: Mapping[str, int]) -> int | None:
-        """None if no version will do, or if there are clauses to take first."""
+        """Return the version to try for a node.
 
-    def dependencies(self, node: str, version: int) -> Mapping[str, int]: ...
+        Return None if no version will do, or if there are clauses to take first.
+        """
 
-    def take_clauses(self) -> Iterable[Clause]: ...
+    def dependencies(self, node: str, version: int) -> Mapping[str, int]:
+        """Return the nodes that a version needs, each with the set that it must be in."""
+
+    def take_clauses(self) -> Iterable[Clause]:
+        """Return the clauses that have come up since the last call."""
 
 
 def search(strategy: Strategy, roots: Iterable[tuple[str, int, object]]) -> dict[str, int]:
-    """Every decision made, in order. Raises RefutedError when there is no solution."""
+    """Return the version of every node that was decided, in the order of the decisions.
+
+    Each root is a node, the set that it must be in, and the origin of that requirement.
+    Raises RefutedError when there is no solution.
+    """
 
     def check_effort() -> None:
         if resolver.stats.conflicts >= MAX_DEAD_ENDS:
@@ -78,8 +94,9 @@ def search(strategy: Strategy, roots: Iterable[tuple[str, int, object]]) -> dict
     except ResolutionLimitError as error:
         # Running out of steps is no proof that there is no solution.
         stats = resolver.stats
-        blamed = Counter({x: n for x, n in stats.package_conflict_counts.items() if x is not ROOT})
-        names = ", ".join(sorted(node for node, _ in blamed.most_common(3))) or "the requirements"
+        dead_ends = Counter(_without_root(stats.package_conflict_counts))
+        blamed = sorted(node for node, _ in dead_ends.most_common(_MOST_NODES_BLAMED))
+        names = ", ".join(blamed) or "the requirements"
         raise IncompleteError(
             f"the search gave up after {stats.rounds:,} steps and {stats.conflicts:,} dead ends",
             f"add lower bounds to {names}, to narrow it",
@@ -88,10 +105,15 @@ def search(strategy: Strategy, roots: Iterable[tuple[str, int, object]]) -> dict
         raise IncompleteError(f"the search failed: {error}", "please report it") from error
     except ResolutionError as error:
         assert error.incompatibility
-        given = (x for x in error.incompatibility.walk() if x.cause_left is None)
-        raise RefutedError([_premise(clause) for clause in given]) from None
+        underived = (clause for clause in error.incompatibility.walk() if clause.cause_left is None)
+        raise RefutedError([_premise(clause) for clause in underived]) from None
     # The library's own result leaves out the nodes that only a clause brought in.
-    return {node: at for node, at in resolver.solution.decisions().items() if node is not ROOT}
+    return _without_root(resolver.solution.decisions())
+
+
+def _without_root(by_node: Mapping[str, int]) -> dict[str, int]:
+    """Leave out the library's own node, which stands for the requirements."""
+    return {node: value for node, value in by_node.items() if node is not ROOT}
 
 
 def _premise(clause: Incompatibility[Any, Any]) -> Premise:
@@ -103,6 +125,8 @@ def _premise(clause: Incompatibility[Any, Any]) -> Premise:
 
 
 class _Provider(BaseProvider[str, int]):
+    """A strategy, behind the interface that the library calls."""
+
     def __init__(self, strategy: Strategy, check_effort: Callable[[], None]) -> None:
         self._strategy = strategy
         self._check_effort = check_effort
@@ -122,8 +146,9 @@ class _Provider(BaseProvider[str, int]):
 
     def get_dependencies(self, package: str, version: int) -> Mapping[str, "_Set"]:
         if (package, version) not in self._dependencies:
-            found = self._strategy.dependencies(package, version)
-            self._dependencies[package, version] = {x: _Set(mask) for x, mask in found.items()}
+            masks = self._strategy.dependencies(package, version)
+            sets = {node: _Set(mask) for node, mask in masks.items()}
+            self._dependencies[package, version] = sets
         return self._dependencies[package, version]
 
     def prioritize(
@@ -141,13 +166,15 @@ class _Provider(BaseProvider[str, int]):
 def _incompatibility(clause: Clause) -> Incompatibility[str, int]:
     terms = [Term[str, int](node, _Set(mask)) for node, mask in clause.present.items()]
     if clause.absent:
-        terms.append(Term(clause.absent, _Set(ANY), positive=False))
+        terms.append(Term(clause.absent, _Set(_EVERY_VERSION), positive=False))
     # The one cause that keeps `origin`: DEPENDENCY loses it when clauses merge. The library does
     # not document this, so a test compares the whole solver with brute force.
     return Incompatibility(terms, IncompatibilityCause.NO_VERSIONS, origin=clause.origin)
 
 
 class _Set:
+    """A mask, behind the library's interface for a set of versions."""
+
     __slots__ = ("bits",)
 
     def __init__(self, bits: int) -> None:
@@ -159,7 +186,7 @@ class _Set:
 
     @classmethod
     def full(cls) -> "_Set":
-        return cls(ANY)
+        return cls(_EVERY_VERSION)
 
     @classmethod
     def singleton(cls, version: int) -> "_Set":

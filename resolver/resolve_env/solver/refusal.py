@@ -32,9 +32,9 @@ def _spelling_hint(problem: Problem, proof: Proof) -> str:
     """
     known = packages_of(problem.rules)
     for demand in problem.demands:
-        if demand.name in proof.unlisted and (
-            hint := did_you_mean(demand.name, known - {demand.name})
-        ):
+        if demand.name not in proof.unlisted:
+            continue
+        if hint := did_you_mean(demand.name, known - {demand.name}):
             return hint
     return ""
 

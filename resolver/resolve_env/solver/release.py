@@ -25,6 +25,7 @@ class Release:
 
     @property
     def version(self) -> Version:
+        """The version at its position."""
         return self.catalog.releases(self.name).versions[self.position]
 
     @property
@@ -49,6 +50,7 @@ class Release:
 
     @property
     def metadata(self) -> Metadata:
+        """Its core metadata, which may need a fetch."""
         return self.catalog.metadata(self.name, self.position)
 
     @property

@@ -26,7 +26,8 @@ def steering_bounds(resolution: Resolution) -> Iterator[Demand]:
         if not differing:
             return
         # The others usually follow those that a rule moved.
-        for name in [name for name in differing if name in resolution.held_back] or differing[:1]:
+        held_back = [name for name in differing if name in resolution.held_back]
+        for name in held_back or differing[:1]:
             if name in bounded:
                 text = f"=={ours[name]}"
             else:
