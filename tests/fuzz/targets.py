@@ -16,13 +16,14 @@ from packaging.version import Version
 from resolve_env.diagnosis.log import Log
 from resolve_env.diagnosis.pasted import read_log
 from resolve_env.diagnosis.rank import rank_rules
+from resolve_env.index.exchange import Reply
 from resolve_env.index.listing import make_listing
 from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
-from resolve_env.index.transport import Reply, Transport
+from resolve_env.index.transport import Transport
 from resolve_env.inputs.conda import read_conda
 from resolve_env.inputs.conda_files import is_conda_file
-from resolve_env.inputs.pyproject import Pyproject
+from resolve_env.inputs.pyproject import Pyproject, Selection
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import built_in_knowledge

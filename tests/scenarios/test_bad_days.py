@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from resolve_env.index import download, remote_zip, sdist, transport
+from resolve_env.index.connection import Connection
 from resolve_env.index.remote_zip import RemoteZip
-from resolve_env.index.transport import Connection, Transport
+from resolve_env.index.transport import Transport
 from resolve_env.solver import pubgrub
 from resolve_env.system import files
 from support.index import metadata_text

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from resolve_env.index import credentials
-from resolve_env.index.transport import Connection, Transport
+from resolve_env.index.connection import Connection
+from resolve_env.index.transport import Transport
 from resolve_env.model.url import Url
 from support.index import FolderIndex
 from support.project import TARGET, lock, pins, run, write

@@ -7,8 +7,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from resolve_env.index.connection import Connection
 from resolve_env.index.listing import File, make_listing
-from resolve_env.index.transport import Connection, Transport
+from resolve_env.index.transport import Transport
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.demand import Demand

@@ -13,9 +13,11 @@ from packaging.version import Version
 
 from resolve_env.diagnosis.log import Log
 from resolve_env.diagnosis.pasted import read_log
+from resolve_env.index.connection import Connection
+from resolve_env.index.exchange import Reply
 from resolve_env.index.pages import parse_page
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
-from resolve_env.index.transport import Connection, Reply, Transport
+from resolve_env.index.transport import Transport
 from resolve_env.inputs.project import read_inputs
 from resolve_env.inputs.selection import Selection
 from resolve_env.link.summary.code import UNREADABLE

@@ -11,9 +11,10 @@ from typing import TypeVar
 
 from msgspec import msgpack, structs
 
+from resolve_env.index.connection import CONNECTIONS, Connection
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
-from resolve_env.index.transport import CONNECTIONS, Connection, Transport, local_path
+from resolve_env.index.transport import Transport, local_path
 from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import UNREADABLE, Metadata, wheel_metadata
 from resolve_env.model.lock import UrlSource

@@ -6,8 +6,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 import msgspec
 
+from resolve_env.index.exchange import Reply
 from resolve_env.index.listing import File
-from resolve_env.index.transport import Reply
 
 ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, "

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, TypeVar
 
-from resolve_env.index.transport import Reply, Transport
+from resolve_env.index.exchange import Reply
+from resolve_env.index.transport import Transport
 
 T = TypeVar("T")
 MAX_MEMBER_BYTES = 512 << 20

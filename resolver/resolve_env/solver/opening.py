@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from functools import cache, partial
 
 from resolve_env.index.client import Index
-from resolve_env.index.transport import Connection
+from resolve_env.index.connection import Connection
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution
 from resolve_env.machine.pip_config import PipConfig
