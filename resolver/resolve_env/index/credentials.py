@@ -8,57 +8,91 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from resolve_env.model.url import Url
 from resolve_env.system.errors import InputError
 
 _KEYRING_SECONDS = 60
+_HTTP_PORT = 80
+_HTTPS_PORT = 443
 
 
-def credentials_for(address: str, urls: Sequence[Url]) -> tuple[str, str] | None:
-    """The address's own, or those of the closest URL on its origin, or netrc's for the host."""
+class Credentials(NamedTuple):
+    """What HTTP basic authentication sends. Either part may be empty."""
+
+    user: str
+    password: str
+
+
+class _Origin(NamedTuple):
+    """The parts of an address that say which server it is on (RFC 6454)."""
+
+    scheme: str
+    host: str
+    port: int
+
+
+def credentials_for(address: str, urls: Sequence[Url]) -> Credentials | None:
+    """Return the credentials to send to an address, given the URLs that the user named.
+
+    They are the address's own, or those of the closest URL on its origin, or netrc's for the host.
+    """
     named = closest(address, [url for url in urls if url.credentials])
-    given = Url(address).credentials or (named.credentials if named else None)
-    if given and given[1]:
-        return given
+    in_url = Url(address).credentials or (named.credentials if named else None)
+    if not in_url:
+        return _from_netrc(address, urls)
+    typed = Credentials(*in_url)
+    if typed.password:
+        return typed
     stored = _from_netrc(address, urls)
-    return stored if stored and (not given or given[0] == stored[0]) else given
+    return stored if stored and stored.user == typed.user else typed
 
 
 def closest(address: str, urls: Sequence[Url]) -> Url | None:
-    """Of the URLs on an address's origin, the longest that it starts with, or else any."""
-    wanted = _origin(address)
-    # An index named with http:// often redirects to https://.
-    origins = (wanted, ("http", wanted[1], 80)) if wanted[::2] == ("https", 443) else (wanted,)
-    return max(
-        (url for url in urls if _origin(url.address) in origins),
-        key=lambda url: (address.startswith(url.address) * len(url.address), bool(url.credentials)),
-        default=None,
-    )
+    """Return, of the URLs on an address's origin, the longest that it starts with, or else any."""
+    origin = _origin(address)
+    origins = [origin]
+    if origin.scheme == "https" and origin.port == _HTTPS_PORT:
+        # An index named with http:// often redirects to https://.
+        origins.append(_Origin("http", origin.host, _HTTP_PORT))
+
+    def closeness(url: Url) -> tuple[int, bool]:
+        prefix_length = len(url.address) if address.startswith(url.address) else 0
+        return prefix_length, bool(url.credentials)
+
+    on_origin = (url for url in urls if _origin(url.address) in origins)
+    return max(on_origin, key=closeness, default=None)
 
 
-def from_keyring(index: Url) -> tuple[str, str] | None:
-    """Asked as pip asks: for the index's URL, then for its host."""
-    command = [sys.executable, "-m", "keyring"] if find_spec("keyring") else []
-    if not command and (program := shutil.which("keyring")):
-        command = [os.path.abspath(program)]
-    if not command:
+def from_keyring(index: Url) -> Credentials | None:
+    """Return what keyring has for an index. As by pip, it is asked for the URL, then the host."""
+    keyring = _keyring_command()
+    if not keyring:
         return None
     user = index.credentials[0] if index.credentials else ""
     # Other users can read a command line, so a path that came from a variable stays off it.
     services = [] if index.variables else [index.address]
     for service in (*services, urlsplit(index.address).netloc):
         if user:
-            answer = [user, *_lines_of([*command, "get", "--", service, user])]
+            answer = [user, *_output_lines([*keyring, "get", "--", service, user])]
         else:
-            answer = _lines_of([*command, "--mode=creds", "get", "--", service])
-        if len(answer) == 2:
-            return answer[0], answer[1]
+            answer = _output_lines([*keyring, "--mode=creds", "get", "--", service])
+        if len(answer) == len(Credentials._fields):
+            return Credentials(*answer)
     return None
 
 
-def _lines_of(command: list[str]) -> list[str]:
+def _keyring_command() -> list[str]:
+    if find_spec("keyring"):
+        return [sys.executable, "-m", "keyring"]
+    program = shutil.which("keyring")
+    return [os.path.abspath(program)] if program else []
+
+
+def _output_lines(command: list[str]) -> list[str]:
+    """Return what a keyring command prints, or nothing if it fails."""
     try:
         done = subprocess.run(
             command,
@@ -77,29 +111,36 @@ def _lines_of(command: list[str]) -> list[str]:
     return done.stdout.decode(errors="replace").splitlines()
 
 
-def _origin(address: str) -> tuple[str, str, int]:
+def _origin(address: str) -> _Origin:
+    """Return an address's origin. One that cannot be parsed shares its origin with no other."""
     try:
         parts = urlsplit(address)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
+        port = parts.port or (_HTTPS_PORT if parts.scheme == "https" else _HTTP_PORT)
     except ValueError:
-        return address, "", 0
-    return parts.scheme, parts.hostname or "", port
+        return _Origin(address, "", 0)
+    return _Origin(parts.scheme, parts.hostname or "", port)
 
 
-def _from_netrc(address: str, urls: Sequence[Url]) -> tuple[str, str] | None:
-    scheme, host, _ = origin = _origin(address)
-    named = {_origin(url.address) for url in urls}
+def _from_netrc(address: str, urls: Sequence[Url]) -> Credentials | None:
+    origin = _origin(address)
+    named_origins = {_origin(url.address) for url in urls}
+    is_named_host = any(named.host == origin.host for named in named_origins)
     # An entry names no scheme or port. An index's password must not follow a link to plain HTTP.
-    if scheme != "https" and origin not in named and any(x[1] == host for x in named):
+    if origin.scheme != "https" and is_named_host and origin not in named_origins:
         return None
     # A `default` entry would go to every host that a listing links to, so it is not used.
-    entry = _netrc_hosts(os.environ.get("NETRC", "")).get(host) if host != "default" else None
-    return (entry[0] or entry[1] or "", entry[2] or "") if entry else None
+    if origin.host == "default":
+        return None
+    entry = _netrc_hosts(os.environ.get("NETRC", "")).get(origin.host)
+    if not entry:
+        return None
+    login, account, password = entry
+    return Credentials(login or account or "", password or "")
 
 
 @cache
-def _netrc_hosts(chosen: str) -> dict[str, tuple[str, str | None, str | None]]:
-    path = os.path.expanduser(chosen or "~/.netrc")
+def _netrc_hosts(chosen_path: str) -> dict[str, tuple[str, str | None, str | None]]:
+    path = os.path.expanduser(chosen_path or "~/.netrc")
     try:
         return dict(netrc.netrc(path).hosts)
     except OSError:

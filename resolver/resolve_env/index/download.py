@@ -5,13 +5,16 @@ import io
 import threading
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from urllib3 import BaseHTTPResponse
 
 SLOWEST_BYTES_PER_SECOND = 1024
-LONGEST_SECONDS = 2 * 3600
+_HOUR_SECONDS = 3600
+LONGEST_SECONDS = 2 * _HOUR_SECONDS
+_CHUNK_BYTES = 1 << 20
 _MOST_IN_MEMORY = 2 << 20
 
 
@@ -20,35 +23,46 @@ class RefusedError(Exception):
 
 
 class TooSlowError(OSError):
-    pass
+    """A reply is coming too slowly to wait for."""
 
 
 class Download:
-    """A socket's timeout starts again with each byte, so a thread reads and the caller watches."""
+    """One reply, read to its end unless it is too large or too slow.
+
+    A socket's timeout starts again with each byte, so a thread reads and the caller watches.
+    """
 
     def __init__(self, send: Callable[[], BaseHTTPResponse], limit: int, *, ranged: bool) -> None:
+        """`limit` is the most bytes to take. `ranged` is whether only a part was asked for."""
         self.response: BaseHTTPResponse
         self.content: IO[bytes] = io.BytesIO()
         self.size = 0
         self.hash = hashlib.sha256()
-        self._send, self._limit, self._ranged = send, limit, ranged
+        self._send = send
+        self._limit = limit
+        self._ranged = ranged
         self._error: Exception | None = None
         self._abandoned = False
 
     def finish(self, patience: float) -> None:
+        """Send the request and wait for all of the reply, checking its pace as it comes.
+
+        `patience` is the number of seconds between checks.
+        """
         reader = threading.Thread(target=self._run, daemon=True)
         deadline = time.monotonic() + LONGEST_SECONDS
         reader.start()
         try:
             while True:
-                before = self.size
+                size_before = self.size
                 reader.join(patience)
                 if not reader.is_alive():
                     break
-                if self.size - before < SLOWEST_BYTES_PER_SECOND * patience:
+                if self.size - size_before < SLOWEST_BYTES_PER_SECOND * patience:
                     raise TooSlowError
                 if time.monotonic() > deadline:
-                    raise RefusedError(f"not finished after {LONGEST_SECONDS // 3600} hours")
+                    hours = LONGEST_SECONDS // _HOUR_SECONDS
+                    raise RefusedError(f"not finished after {hours} hours")
         finally:
             self._abandoned = True
         if self._error:
@@ -64,11 +78,14 @@ class Download:
             self._error = error
 
     def _receive(self, response: BaseHTTPResponse) -> None:
-        if self._ranged and response.status == 200:
+        if self._ranged and response.status == HTTPStatus.OK:
             # A server that ignores Range sends all of a wheel, which may be gigabytes.
             self.content = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
         self._check_size(response.length_remaining or 0)
-        while not self._abandoned and (chunk := response.read1(1 << 20, decode_content=True)):
+        while not self._abandoned:
+            chunk = response.read1(_CHUNK_BYTES, decode_content=True)
+            if not chunk:
+                break
             self.size += len(chunk)
             self._check_size(self.size)
             self.hash.update(chunk)

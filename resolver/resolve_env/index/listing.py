@@ -1,4 +1,4 @@
-"""What an index lists for one project."""
+"""What an index lists for one package."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 _SDIST_SUFFIX = re.compile(r"\.(tar\.gz|zip|tar\.bz2|tgz|tar\.xz)$", re.I)
+# A name, a version, perhaps a build number, and three tags.
+_WHEEL_NAME_PARTS = (5, 6)
 
 
 class File(msgspec.Struct, frozen=True, array_like=True):
+    """One wheel or sdist, as an index lists it."""
+
     filename: str
     url: str
     sha256: str = ""
@@ -23,30 +27,38 @@ class File(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def is_wheel(self) -> bool:
+        """Whether its name is that of a wheel."""
         return self.filename.endswith(".whl")
 
     @property
     def is_archive(self) -> bool:
+        """Whether its name is that of a wheel or an sdist."""
         return self.is_wheel or bool(_SDIST_SUFFIX.search(self.filename))
 
     @property
     def key(self) -> str:
-        """Identifies the content, for caches."""
+        """A text that identifies the content, for caches."""
         return f"{self.filename} {self.sha256 or self.url}"
 
 
 class Listing(msgspec.Struct, frozen=True, array_like=True):
-    """Releases, oldest first. Their files stay encoded until asked for: few ever are."""
+    """A package's releases, oldest first, in lists of equal length.
+
+    Their files stay encoded until asked for: few ever are.
+    """
 
     versions: list[str] = []
     uploaded: list[str] = []
     """When each release's first file appeared."""
     packed: list[msgspec.Raw] = []
+    """Each release's files, encoded."""
 
     def files(self, position: int) -> list[File]:
+        """Return the files of one release."""
         return _FILES.decode(self.packed[position])
 
     def all_files(self) -> Iterable[File]:
+        """Return the files of every release."""
         return (file for position in range(len(self.packed)) for file in self.files(position))
 
 
@@ -54,7 +66,7 @@ _FILES = msgspec.msgpack.Decoder(list[File])
 
 
 def make_listing(name: str, files: Iterable[File]) -> Listing:
-    """Group a project's files by release, leaving out those that no installer would take."""
+    """Group a package's files by release, leaving out those that no installer would take."""
     by_stem: dict[str, list[File]] = {}
     for file in files:
         by_stem.setdefault(_stem(file), []).append(file)
@@ -62,26 +74,32 @@ def make_listing(name: str, files: Iterable[File]) -> Listing:
     for stem, group in by_stem.items():
         if version := _version(name, stem):
             releases.setdefault(version, []).extend(group)
-    order = sorted(releases)
+    versions = sorted(releases)
     return Listing(
-        [str(version) for version in order],
-        [_first_upload(releases[version]) for version in order],
-        [msgspec.Raw(msgspec.msgpack.encode(releases[version])) for version in order],
+        [str(version) for version in versions],
+        [_first_upload(releases[version]) for version in versions],
+        [msgspec.Raw(msgspec.msgpack.encode(releases[version])) for version in versions],
     )
 
 
 def _stem(file: File) -> str:
-    """The `name-version` part of a file's name."""
+    """Return the `name-version` part of a file's name; "" if the name is unusable."""
     if "/" in file.filename or "\\" in file.filename or not file.filename.isprintable():
         return ""
     if file.is_wheel:
+        # `parse_wheel_filename` would take several times as long as all the rest of a listing,
+        # and it refuses some published wheels whose metadata is still of use (tag `py36+`).
         parts = file.filename.split("-")
-        return f"{parts[0]}-{parts[1]}" if len(parts) in (5, 6) else ""
-    found = _SDIST_SUFFIX.search(file.filename)
-    return file.filename[: found.start()] if found else ""
+        return f"{parts[0]}-{parts[1]}" if len(parts) in _WHEEL_NAME_PARTS else ""
+    suffix = _SDIST_SUFFIX.search(file.filename)
+    return file.filename[: suffix.start()] if suffix else ""
 
 
 def _version(name: str, stem: str) -> Version | None:
+    """Return the version in a stem, if the stem is that of this package.
+
+    The name of an old sdist may have dashes of its own, so each dash is tried.
+    """
     for dash in re.finditer("-", stem):
         if canonicalize_name(stem[: dash.start()]) == name:
             try:

@@ -15,90 +15,132 @@ from resolve_env.index.transport import Transport
 T = TypeVar("T")
 MAX_MEMBER_BYTES = 512 << 20
 _ATTEMPTS = 3
-_TAIL = 1 << 16
-_SLACK = 1 << 10
-_MERGE_GAP = 256 << 10
-# The records of PKWARE's APPNOTE.TXT, sections 4.3.7 to 4.3.16.
-_CENTRAL = struct.Struct("<4s6xH4xLLLHHH8xL")
-_CENTRAL_MAGIC, _END_MAGIC, _END64_MAGIC = b"PK\1\2", b"PK\5\6", b"PK\6\6"
+# How much of the end is fetched first. It has the end record, and often all of the directory.
+_TAIL_BYTES = 64 << 10
+# Room for a local header's extra field, whose length the directory does not give.
+_SLACK_BYTES = 1 << 10
+# Members that are closer together than this are fetched in one request.
+_MERGE_GAP_BYTES = 256 << 10
+_STREAM_BYTES = 2 << 20
+# The statuses with which servers refuse a range.
+_RANGE_REFUSED = (400, 405, 416, 501)
+
+# The records of PKWARE's APPNOTE.TXT, sections 4.3.7 to 4.3.16, without the fields we do not use.
+_LOCAL_HEADER = struct.Struct("<26xHH")
+"""The lengths of the name and of the extra field."""
+_DIRECTORY_ENTRY = struct.Struct("<4s6xH4xLLLHHH8xL")
+"""Magic; method; CRC; packed size; size; lengths of name, extra field and comment; offset."""
+_END_RECORD = struct.Struct("<12xLL")
+_END_RECORD_64 = struct.Struct("<40xQQ")
+"""In both, the directory's length and offset."""
+_EXTRA_BLOCK_HEADER = struct.Struct("<HH")
+"""The block's id and length."""
+_ENTRY_MAGIC = b"PK\1\2"
+_END_MAGIC = b"PK\5\6"
+_END_64_MAGIC = b"PK\6\6"
+_ZIP64_BLOCK_ID = 1
 _NEEDS_64_BITS = 0xFFFFFFFF
+_STORED = 0
+_DEFLATED = 8
 
 
 class BadArchiveError(ValueError):
-    pass
+    """An archive is damaged, too large, or not what it should be."""
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """One file in a zip, as the directory describes it."""
+
     name: str
     method: int
     crc: int
     packed_size: int
     size: int
     offset: int
+    """Where its local header starts."""
 
     @property
     def end(self) -> int:
-        """A safe guess: the local header's extra field has a length of its own."""
-        return self.offset + 30 + len(self.name.encode()) + self.packed_size + _SLACK
+        """A safe guess at where its data ends."""
+        header_size = _LOCAL_HEADER.size + len(self.name.encode()) + _SLACK_BYTES
+        return self.offset + header_size + self.packed_size
 
 
 class RemoteZip:
-    """zipfile would parse all 12,000 entries of a torch wheel to find one; this searches."""
+    """Reads members of a zip, fetching only the parts that hold them.
+
+    zipfile would parse all 12,000 entries of a torch wheel to find one; this searches.
+    """
 
     def __init__(self, transport: Transport, url: str, sha256: str = "") -> None:
         self._transport = transport
-        self._url, self._sha256 = url, sha256
+        self._url = url
+        self._sha256 = sha256
         self._size = 0
-        self._held: list[tuple[int, bytes]] = []
+        self._pieces: list[tuple[int, bytes]] = []
+        """What has been fetched so far, each piece with its offset."""
         self._whole: IO[bytes] | None = None
-        self._seeking = threading.Lock()
-        self._start, self._stop = self._retrying(self._find_directory)
+        """All of the file, if the server ignores ranges."""
+        self._seek_lock = threading.Lock()
+        self._directory_start, self._directory_stop = self._retrying(self._find_directory)
 
     @cached_property
     def members(self) -> dict[str, Member]:
-        return self._retrying(self._list)
+        """Every member, by name."""
+        return self._retrying(self._read_directory)
 
     def top_level_ending(self, ending: str) -> Member | None:
-        """The member `<folder><ending>`. It is usually near the end, which is already here."""
-        if found := self._retrying(lambda: self._search(ending)):
-            return found
+        """Return the member `<folder><ending>`, such as a wheel's METADATA, if there is one."""
+        if member := self._retrying(lambda: self._search_directory(ending)):
+            return member
         # Only a directory that parses shows that the member is absent, and not lost on the way.
-        return next((x for x in self.members.values() if _is_top_level(x, ending)), None)
+        return next((each for each in self.members.values() if _is_top_level(each, ending)), None)
 
     def prefetch(self, members: Iterable[Member]) -> None:
         """Fetch these in as few requests as is sensible."""
-        spans: list[list[int]] = []
+        spans: list[range] = []
         for member in sorted(members, key=lambda member: member.offset):
-            if spans and member.offset - spans[-1][1] < _MERGE_GAP:
-                spans[-1][1] = member.end
+            if spans and member.offset - spans[-1].stop < _MERGE_GAP_BYTES:
+                spans[-1] = range(spans[-1].start, member.end)
             else:
-                spans.append([member.offset, member.end])
-        for start, stop in spans:
-            self._hold(start, stop)
+                spans.append(range(member.offset, member.end))
+        for span in spans:
+            self._piece_with(span.start, span.stop)
 
     def read(self, member: Member) -> bytes:
+        """Return a member's content, fetched in one request."""
         _check_readable(member)
 
         def attempt() -> bytes:
-            self._hold(member.offset, member.end)
+            self._piece_with(member.offset, member.end)
             return b"".join(self.stream(member))
 
         return self._retrying(attempt)
 
-    def stream(self, member: Member, step: int = 2 << 20) -> Iterator[bytes]:
+    def stream(self, member: Member, step: int = _STREAM_BYTES) -> Iterator[bytes]:
+        """Yield a member's content as it is fetched, so that a caller can stop early.
+
+        The checksum is compared only at the end.
+        """
         _check_readable(member)
-        header = self._bytes(member.offset, member.offset + 30)
-        start = member.offset + 30 + sum(_unpack("<26xHH", header))
-        stop, room, crc = start + member.packed_size, member.size, 0
+        header_stop = member.offset + _LOCAL_HEADER.size
+        name_length, extra_length = _unpack(_LOCAL_HEADER, self._bytes(member.offset, header_stop))
+        start = header_stop + name_length + extra_length
+        stop = start + member.packed_size
+        remaining = member.size
+        crc = 0
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         for position in range(start, stop, step):
             chunk = self._bytes(position, min(position + step, stop))
-            try:
-                chunk = inflater.decompress(chunk, room + 1) if member.method else chunk
-            except zlib.error as error:
-                raise BadArchiveError(f"{member.name} is damaged") from error
-            if (room := room - len(chunk)) < 0:
+            if member.method == _DEFLATED:
+                try:
+                    # One byte too many is enough to show that the size is false.
+                    chunk = inflater.decompress(chunk, remaining + 1)
+                except zlib.error as error:
+                    raise BadArchiveError(f"{member.name} is damaged") from error
+            remaining -= len(chunk)
+            if remaining < 0:
                 raise BadArchiveError(f"{member.name} is larger than it claims")
             crc = zlib.crc32(chunk, crc)
             yield chunk
@@ -106,54 +148,58 @@ class RemoteZip:
             raise BadArchiveError(f"{member.name} is damaged")
 
     def _retrying(self, action: Callable[[], T]) -> T:
-        """Damage may have happened on the way, so what was fetched is fetched again."""
+        """Run an action. Damage may have happened on the way, so after any, fetch afresh."""
         for _ in range(_ATTEMPTS - 1):
             try:
                 return action()
             except BadArchiveError:
                 if self._whole and self._sha256:
+                    # Its hash was right, so the damage is in the file itself.
                     raise
-                self._held, self._whole = [], None
+                self._pieces = []
+                self._whole = None
         return action()
 
     def _find_directory(self) -> tuple[int, int]:
-        # Some servers refuse a range that counts from the end.
-        reply = self._fetch(slice(-_TAIL, None), allow=(400, 405, 416, 501))
-        if reply.status >= 300:
-            reply = self._fetch(slice(0, 1), allow=(400, 405, 416, 501))
-        if reply.status >= 300:
+        """Learn the file's size, and return where its directory starts and stops."""
+        reply = self._fetch(slice(-_TAIL_BYTES, None), allow=_RANGE_REFUSED)
+        if not reply.is_success:
+            # Some servers refuse a range that counts from the end.
+            reply = self._fetch(slice(0, 1), allow=_RANGE_REFUSED)
+        if not reply.is_success:
             reply = self._fetch(slice(None))
         self._size = reply.size
-        return _directory_span(self._bytes(max(self._size - _TAIL, 0), self._size))
+        return _directory_span(self._bytes(max(self._size - _TAIL_BYTES, 0), self._size))
 
-    def _list(self) -> dict[str, Member]:
-        directory = self._bytes(self._start, self._stop)
-        found, position = {}, 0
+    def _read_directory(self) -> dict[str, Member]:
+        directory = self._bytes(self._directory_start, self._directory_stop)
+        members = {}
+        position = 0
         while position < len(directory):
-            member, position = _member(directory, position)
-            found[member.name] = member
-        return found
+            member, position = _parse_entry(directory, position)
+            members[member.name] = member
+        return members
 
-    def _search(self, ending: str) -> Member | None:
-        for start in (max(self._start, self._size - _TAIL), self._start):
-            directory = self._bytes(start, self._stop)
-            hit = len(directory)
-            while (hit := directory.rfind(ending.encode(), 0, hit)) >= 0:
-                if (position := directory.rfind(_CENTRAL_MAGIC, 0, hit)) >= 0:
-                    member = _member(directory, position)[0]
-                    if _is_top_level(member, ending):
-                        return member
+    def _search_directory(self, ending: str) -> Member | None:
+        """Look for a name in the directory's bytes. It is usually in the tail, which is at hand."""
+        tail_start = max(self._directory_start, self._size - _TAIL_BYTES)
+        for start in (tail_start, self._directory_start):
+            directory = self._bytes(start, self._directory_stop)
+            for member in _entries_holding(ending.encode(), directory):
+                if _is_top_level(member, ending):
+                    return member
         return None
 
     def _bytes(self, start: int, stop: int) -> bytes:
-        offset, source = self._hold(start, stop)
-        if isinstance(source, bytes):
-            return source[start - offset : stop - offset]
-        with self._seeking:
-            source.seek(start)
-            return source.read(min(stop, self._size) - start)
+        offset, piece = self._piece_with(start, stop)
+        if isinstance(piece, bytes):
+            return piece[start - offset : stop - offset]
+        with self._seek_lock:
+            piece.seek(start)
+            return piece.read(min(stop, self._size) - start)
 
-    def _hold(self, start: int, stop: int) -> tuple[int, bytes | IO[bytes]]:
+    def _piece_with(self, start: int, stop: int) -> tuple[int, bytes | IO[bytes]]:
+        """Return the offset and content of a piece that covers a span, fetching one if need be."""
         stop = min(stop, self._size)
         if start > stop:
             raise BadArchiveError("it is cut short")
@@ -161,21 +207,22 @@ class RemoteZip:
             return start, b""
         if whole := self._whole:
             return 0, whole
-        for offset, data in self._held:
-            if offset <= start and stop <= offset + len(data):
-                return offset, data
+        for offset, piece in self._pieces:
+            if offset <= start and stop <= offset + len(piece):
+                return offset, piece
         reply = self._fetch(slice(start, stop))
         if reply.size != self._size:
             raise BadArchiveError("it changed while it was being read")
         return reply.start, reply.whole or reply.body
 
     def _fetch(self, span: slice, allow: tuple[int, ...] = ()) -> Reply:
+        """Ask for a span, and keep whatever comes."""
         reply = self._transport.get(self._url, span=span, allow=allow, sha256=self._sha256)
         if reply.whole:
             self._whole = reply.whole
             weakref.finalize(self, reply.whole.close)
-        elif reply.status < 300:
-            self._held.append((reply.start, reply.body))
+        elif reply.is_success:
+            self._pieces.append((reply.start, reply.body))
         return reply
 
 
@@ -186,48 +233,67 @@ def _is_top_level(member: Member, ending: str) -> bool:
 def _check_readable(member: Member) -> None:
     if member.size > MAX_MEMBER_BYTES:
         raise BadArchiveError(f"{member.name} expands to over {MAX_MEMBER_BYTES >> 20} MiB")
-    if member.method not in (0, 8):
+    if member.method not in (_STORED, _DEFLATED):
         raise BadArchiveError(f"{member.name} is packed in an unusual way")
 
 
 def _directory_span(tail: bytes) -> tuple[int, int]:
-    if (end := tail.rfind(_END_MAGIC)) < 0:
+    """Return where the directory starts and stops, as the end record says."""
+    end_record = tail.rfind(_END_MAGIC)
+    if end_record < 0:
         raise BadArchiveError("it is not a zip file")
-    length, start = _unpack("<12xLL", tail, end)
+    length, start = _unpack(_END_RECORD, tail, end_record)
     if _NEEDS_64_BITS in (length, start):
-        length, start = _unpack("<40xQQ", tail, tail.rfind(_END64_MAGIC, 0, end))
+        length, start = _unpack(_END_RECORD_64, tail, tail.rfind(_END_64_MAGIC, 0, end_record))
     return start, start + length
 
 
-def _member(directory: bytes, position: int) -> tuple[Member, int]:
-    """The entry at a position, and the position of the next."""
+def _entries_holding(text: bytes, directory: bytes) -> Iterator[Member]:
+    """Yield the entries in which some bytes occur, last first."""
+    hit = directory.rfind(text)
+    while hit >= 0:
+        position = directory.rfind(_ENTRY_MAGIC, 0, hit)
+        if position >= 0:
+            member, _ = _parse_entry(directory, position)
+            yield member
+        hit = directory.rfind(text, 0, hit)
+
+
+def _parse_entry(directory: bytes, position: int) -> tuple[Member, int]:
+    """Return the entry at a position, and the position of the next."""
     try:
-        magic, method, crc, packed, size, *lengths, offset = _CENTRAL.unpack_from(
-            directory, position
-        )
+        fields = _DIRECTORY_ENTRY.unpack_from(directory, position)
     except struct.error:
-        magic = b""
-    if magic != _CENTRAL_MAGIC:
+        raise BadArchiveError("its directory is damaged") from None
+    magic, method, crc, packed, size, name_length, extra_length, comment_length, offset = fields
+    if magic != _ENTRY_MAGIC:
         raise BadArchiveError("its directory is damaged")
-    name_at = position + _CENTRAL.size
-    extra_at = name_at + lengths[0]
+    name_start = position + _DIRECTORY_ENTRY.size
+    extra_start = name_start + name_length
+    comment_start = extra_start + extra_length
     if _NEEDS_64_BITS in (size, packed, offset):
-        extra = directory[extra_at : extra_at + lengths[1]]
+        extra = directory[extra_start:comment_start]
         size, packed, offset = _widened(extra, [size, packed, offset])
-    name = directory[name_at:extra_at].decode(errors="replace")
-    return Member(name, method, crc, packed, size, offset), name_at + sum(lengths)
+    name = directory[name_start:extra_start].decode(errors="replace")
+    return Member(name, method, crc, packed, size, offset), comment_start + comment_length
 
 
 def _widened(extra: bytes, fields: list[int]) -> list[int]:
+    """Return the fields, with each that overflowed taken from the extra field's Zip64 block."""
     position = 0
-    while (header := _unpack("<HH", extra, position))[0] != 1:
-        position += 4 + header[1]
-    wide = iter(_unpack(f"<{fields.count(_NEEDS_64_BITS)}Q", extra, position + 4))
+    while True:
+        block_id, length = _unpack(_EXTRA_BLOCK_HEADER, extra, position)
+        position += _EXTRA_BLOCK_HEADER.size
+        if block_id == _ZIP64_BLOCK_ID:
+            break
+        position += length
+    layout = struct.Struct(f"<{fields.count(_NEEDS_64_BITS)}Q")
+    wide = iter(_unpack(layout, extra, position))
     return [next(wide) if field == _NEEDS_64_BITS else field for field in fields]
 
 
-def _unpack(layout: str, data: bytes, position: int = 0) -> tuple[int, ...]:
+def _unpack(layout: struct.Struct, data: bytes, position: int = 0) -> tuple[int, ...]:
     try:
-        return struct.unpack_from(layout, data, position)
+        return layout.unpack_from(data, position)
     except struct.error as error:
         raise BadArchiveError("it is cut short") from error

@@ -13,28 +13,34 @@ _INSTALLED = "installed:"
 
 
 class IndexWithInstalled(Index):
-    def __init__(self, installed: Mapping[str, Distribution], *args: Any, **more: Any) -> None:
+    """An index in which each installed release is listed as one wheel that fits any target."""
+
+    def __init__(self, installed: Mapping[str, Distribution], *args: Any, **kwargs: Any) -> None:
         """The other arguments are those of Index."""
-        super().__init__(*args, **more)
+        super().__init__(*args, **kwargs)
         self._installed = {
-            name: replace(found.metadata, version=str(found.version))
-            for name, found in installed.items()
+            name: replace(distribution.metadata, version=str(distribution.version))
+            for name, distribution in installed.items()
         }
         # The index is not asked about these: its packages of the same names would be strangers.
-        self._local = {name for name, found in installed.items() if found.source}
+        self._from_urls = {name for name, distribution in installed.items() if distribution.source}
 
     def _find_listing(self, name: str) -> Listing:
         if name not in self._installed:
             return super()._find_listing(name)
-        version = self._installed[name].version.replace("-", "_")
-        stem = f"{name.replace('-', '_')}-{version}"
-        here = File(f"{stem}-py3-none-any.whl", f"{_INSTALLED}{name}")
-        listed = Listing() if name in self._local else super()._find_listing(name)
-        own = make_listing(name, [here]).versions
-        kept = (at for at, other in enumerate(listed.versions) if other not in own)
-        days = dict(zip(listed.versions, listed.uploaded, strict=True))
-        here = File(here.filename, here.url, uploaded=days.get("".join(own), ""))
-        return make_listing(name, (here, *(file for at in kept for file in listed.files(at))))
+        version = self._installed[name].version
+        listing = Listing() if name in self._from_urls else super()._find_listing(name)
+        # The installed release takes the place of the listed one, but keeps its date.
+        uploaded = ""
+        other_files: list[File] = []
+        for position, listed_version in enumerate(listing.versions):
+            if listed_version == version:
+                uploaded = listing.uploaded[position]
+            else:
+                other_files += listing.files(position)
+        filename = f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
+        wheel = File(filename, _INSTALLED + name, uploaded=uploaded)
+        return make_listing(name, (wheel, *other_files))
 
     def _find_metadata(self, file: File) -> Metadata:
         if file.url.startswith(_INSTALLED):
