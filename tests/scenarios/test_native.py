@@ -94,7 +94,7 @@ def test_a_package_that_can_do_without_numpy_gets_a_warning(venv):
 
 def test_a_name_that_spans_two_reads_is_found(venv):
     venv.put("numpy 2.1")
-    built = module("x" * (binaries._STEP - 9), "numpy._core._multiarray_umath", *C_API)
+    built = module("x" * (binaries._CHUNK_BYTES - 9), "numpy._core._multiarray_umath", *C_API)
     venv.put("a 1", "numpy", files={"a/x.so": built})
     assert severities(venv) == []
 

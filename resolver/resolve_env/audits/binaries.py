@@ -9,107 +9,153 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from resolve_env.audits.elf import MAGIC, DamagedError, Elf, mapped
+from resolve_env.audits.elf import DamagedError, Elf, is_elf, mapped
 from resolve_env.machine.installed import Distribution
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 
 NumpyUse = Literal["none", "numpy1", "numpy1-pybind11", "numpy2"]
+"""Which NumPy a binary was built for, if any."""
 
+MOST_PATHS_SHOWN = 5
+"""How many binaries a finding lists as its sources."""
+
+# Such as libc10.so, libc10_cuda.so, libtorch_python.so and libtorch_cuda_linalg.so.
 TORCH_LIBRARY = re.compile(
     r"lib(c10(_cuda|_hip|_xpu)?|torch(_(cpu|python|hip|xpu|cuda(_cu|_cpp|_linalg)?))?)\.so$"
 )
 # Itanium C++ ABI 5.1: a nested name, or its vtable, typeinfo, thunk or guard; then torch's C API.
-TORCH_SYMBOL = re.compile(
+_TORCH_SYMBOL = re.compile(
     r"_Z(T[VIST]|GV|Thn?\d+_)?N[rVK]*[RO]?(2at|3c10|4c10d|5torch|6caffe2)|aoti_torch_"
 )
-_STABLE_SYMBOL = "torch_"
-_BINARY = re.compile(r"^([^,\n]*\.(?:so(?:\.\d+)*|pyd|dll|dylib)),", re.M)
-_TEST = re.compile(rf"(^|[/_])(lib)?({SIDE_FOLDERS}|testing|testdata)[/_.]")
+# torch's stable interface. Anybody might use this prefix, so it counts only if torch is linked.
+_STABLE_SYMBOL_PREFIX = "torch_"
+# The path at the start of a line of a RECORD, if it is that of a shared library.
+_BINARY_IN_RECORD = re.compile(r"^([^,\n]*\.(?:so(?:\.\d+)*|pyd|dll|dylib)),", re.M)
+# A folder or a part of a file's name, as in `tests/`, `_test_ops.so` and `libtesting.so`.
+_SIDE_CODE = re.compile(rf"(^|[/_])(lib)?({SIDE_FOLDERS}|testing|testdata)[/_.]")
+# The `311` of `_C.cpython-311-x86_64-linux-gnu.so` or of `_C.cp311-win_amd64.pyd`.
 _PYTHON_TAG = re.compile(r"\.(?:cpython-|cp)(3\d+)")
-_MARKS = (
-    b"_ARRAY_API",
-    b"_ARRAY_API is not PyCapsule",
-    b"numpy._core",
-    b"numpy._core._multiarray_umath",
-    b"numpy.core.multiarray\0",
-    b"NumpyVersion",
-    b"pybind11",
+
+# Strings in a binary that show whether it uses NumPy, and which.
+_ARRAY_API = b"_ARRAY_API"
+_IMPORT_ARRAY_MESSAGE = b"_ARRAY_API is not PyCapsule"
+_NUMPY1_MODULE = b"numpy.core.multiarray\0"
+_NUMPY2_MODULE = b"numpy._core._multiarray_umath"
+_NUMPY2_PACKAGE = b"numpy._core"
+_VERSION_CHECK = b"NumpyVersion"
+_PYBIND11 = b"pybind11"
+_VERSION_MARKS = (
+    _IMPORT_ARRAY_MESSAGE,
+    _NUMPY1_MODULE,
+    _NUMPY2_MODULE,
+    _NUMPY2_PACKAGE,
+    _VERSION_CHECK,
+    _PYBIND11,
 )
-_STEP = 4 << 20
+_CHUNK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
 class Binary:
+    """One shared library, with what it needs of NumPy and torch."""
+
     path: str
     """As the distribution's record gives it."""
     stamp: str
+    """Its `file_stamp` when it was read."""
     numpy: NumpyUse
     needed: tuple[str, ...] = ()
+    """The libraries that it links to."""
     torch_symbols: tuple[str, ...] = ()
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
+    """The symbols that it expects torch to define."""
 
     @property
     def uses_torch(self) -> bool:
+        """Whether it needs any of torch's symbols or libraries."""
         return bool(self.torch_symbols) or any(map(TORCH_LIBRARY.match, self.needed))
 
 
 @dataclass(frozen=True)
 class Contents:
+    """A distribution's binaries that use NumPy or torch, and the paths that could not be read."""
+
     binaries: tuple[Binary, ...] = ()
     unreadable: tuple[str, ...] = ()
 
 
 def binary_paths(owner: Distribution) -> list[str]:
-    return _BINARY.findall(owner.record)
+    """Return the paths of the shared libraries in a distribution's record."""
+    return _BINARY_IN_RECORD.findall(owner.record)
+
+
+def file_name(path: str) -> str:
+    """Return the last part of a path from a record."""
+    return path.rpartition("/")[2]
 
 
 def file_stamp(path: Path) -> str:
+    """Return a text that changes when a file does, as `size:time`; "" if there is no such file."""
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except (OSError, ValueError):
         return ""
-    return f"{found.st_size}:{found.st_mtime_ns}"
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def install_stamp(owner: Distribution) -> str:
-    """Changes at a reinstall; through the record's hashes, even where images reset file times."""
-    listed = zlib.crc32(owner.record.encode())
-    return f"{owner.path}:{file_stamp(owner.path / 'RECORD')}:{listed}"
+    """Return a text that changes at a reinstall.
+
+    It covers the record's hashes, so it changes even where images reset file times.
+    """
+    checksum = zlib.crc32(owner.record.encode())
+    return f"{owner.path}:{file_stamp(owner.path / 'RECORD')}:{checksum}"
 
 
 def contents_of(owner: Distribution, environment: Environment) -> Contents:
+    """Return a distribution's binaries that use NumPy or torch, and that its Python may load."""
     if not any(suffix in owner.record for suffix in (".so", ".pyd", ".dylib")):
         return Contents()
     python = f"{environment.python.major}{environment.python.minor}"
-    cache, key = Cache("native-contents-1"), f"{install_stamp(owner)}:{python}"
     site = owner.path.parent
-    known = cache.get(key, Contents)
-    # A file that could be blamed may have been rebuilt in place, or replaced by another package.
-    if known is not None and all(
-        x.stamp == file_stamp(site / x.path) for x in known.binaries if x.numpy != "numpy2"
-    ):
-        return known
-    contents = _read_all(site, (x for x in binary_paths(owner) if _is_loadable(x, python)))
+    cache = Cache("native-contents-1")
+    key = f"{install_stamp(owner)}:{python}"
+    cached = cache.get(key, Contents)
+    if cached is not None and _is_current(cached, site):
+        return cached
+    loadable = (path for path in binary_paths(owner) if _is_loadable(path, python))
+    contents = _read_all(site, loadable)
     if not contents.unreadable:
         cache.put(key, contents)
     return contents
 
 
+def _is_current(contents: Contents, site: Path) -> bool:
+    """Return whether the files that could be blamed are as they were.
+
+    One may have been rebuilt in place, or replaced by another package.
+    """
+    return all(
+        binary.stamp == file_stamp(site / binary.path)
+        for binary in contents.binaries
+        if binary.numpy != "numpy2"
+    )
+
+
 def _is_loadable(path: str, python: str) -> bool:
+    """Return whether a binary is part of the package proper, and not for another Python."""
     tag = _PYTHON_TAG.search(path)
-    return not _TEST.search(path) and (tag is None or tag[1] == python)
+    return not _SIDE_CODE.search(path) and (tag is None or tag[1] == python)
 
 
 def _read_all(site: Path, paths: Iterable[str]) -> Contents:
-    binaries, unreadable = [], []
+    binaries = []
+    unreadable = []
     for path in paths:
+        stamp = file_stamp(site / path)
         # Slimmed images delete or empty the libraries that they do not use.
-        if (stamp := file_stamp(site / path)).partition(":")[0] in ("", "0"):
+        if not stamp or stamp.startswith("0:"):
             continue
         try:
             with mapped(site / path) as data:
@@ -123,48 +169,58 @@ def _read_all(site: Path, paths: Iterable[str]) -> Contents:
 
 
 def _read(path: str, stamp: str, data: mmap.mmap) -> Binary:
-    if data[:4] != MAGIC:
+    if not is_elf(data):
         # Mach-O and PE files hold the same strings; the vendors' large libraries hold none.
-        is_python = path.endswith((".so", ".pyd")) or "python" in path.rpartition("/")[2]
-        return Binary(path, stamp, _numpy_use(data, [range(len(data))] if is_python else []))
+        uses_python = path.endswith((".so", ".pyd")) or "python" in file_name(path)
+        return Binary(path, stamp, _numpy_use(data, [range(len(data))]) if uses_python else "none")
     elf = Elf(data)
-    imports, needed = elf.imports(), elf.needed()
-    linked = any(map(TORCH_LIBRARY.match, needed))
-    symbols = [
-        x for x in imports if TORCH_SYMBOL.match(x) or (linked and x.startswith(_STABLE_SYMBOL))
+    imports = elf.imports()
+    needed = elf.needed()
+    links_to_torch = any(map(TORCH_LIBRARY.match, needed))
+    torch_symbols = [
+        symbol
+        for symbol in imports
+        if _TORCH_SYMBOL.match(symbol)
+        or (links_to_torch and symbol.startswith(_STABLE_SYMBOL_PREFIX))
     ]
-    is_python = any(x.startswith("PyImport_Import") for x in imports)
-    numpy = _numpy_use(data, elf.constants() if is_python else [])
-    return Binary(path, stamp, numpy, tuple(needed), tuple(sorted(symbols)))
+    imports_modules = any(symbol.startswith("PyImport_Import") for symbol in imports)
+    numpy = _numpy_use(data, elf.constants()) if imports_modules else "none"
+    return Binary(path, stamp, numpy, tuple(needed), tuple(sorted(torch_symbols)))
 
 
 def _numpy_use(data: mmap.mmap, spans: list[range]) -> NumpyUse:
-    """Only positive signs of NumPy 1 count, since binding libraries build the names at run time."""
-    if not _marks_in(data, spans, _MARKS[:1]):
+    """Tell from the strings in these spans which NumPy a binary was built for.
+
+    Only positive signs of NumPy 1 count, since binding libraries build the names at run time.
+    """
+    if not _marks_in(data, spans, (_ARRAY_API,)):
         return "none"
-    found = _marks_in(data, spans, _MARKS[1:])
-    if b"numpy._core._multiarray_umath" in found:
+    marks = _marks_in(data, spans, _VERSION_MARKS)
+    if _NUMPY2_MODULE in marks:
         return "numpy2"
     # This message comes with `import_array`, and so with C, Cython, f2py and SWIG modules.
-    if b"_ARRAY_API is not PyCapsule" in found:
+    if _IMPORT_ARRAY_MESSAGE in marks:
         return "numpy1"
     # pybind11 2.12 and later ask for NumPy's version, and then choose the module.
-    if found & {b"numpy._core", b"NumpyVersion"}:
+    if _NUMPY2_PACKAGE in marks or _VERSION_CHECK in marks:
         return "numpy2"
+    if _PYBIND11 in marks and _NUMPY1_MODULE in marks:
+        return "numpy1-pybind11"
     # That leaves out old rust-numpy: its users, such as tokenizers, mostly work with NumPy 2.
-    return "numpy1-pybind11" if found >= {b"pybind11", b"numpy.core.multiarray\0"} else "none"
+    return "none"
 
 
 def _marks_in(data: mmap.mmap, spans: list[range], marks: tuple[bytes, ...]) -> set[bytes]:
-    found: set[bytes] = set()
+    """Return the marks that occur in these spans, searching one chunk at a time."""
+    present: set[bytes] = set()
     overlap = max(map(len, marks))
     for span in spans:
-        for start in span[::_STEP]:
-            piece = data[start : min(start + _STEP + overlap, span.stop)]
-            found.update([mark for mark in marks if mark not in found and mark in piece])
+        for start in span[::_CHUNK_BYTES]:
+            chunk = data[start : min(start + _CHUNK_BYTES + overlap, span.stop)]
+            present |= {mark for mark in marks if mark not in present and mark in chunk}
             if hasattr(mmap, "MADV_DONTNEED"):
                 # Otherwise every page that was searched counts as our memory.
                 data.madvise(mmap.MADV_DONTNEED)
-            if len(found) == len(marks):
-                return found
-    return found
+            if len(present) == len(marks):
+                return present
+    return present

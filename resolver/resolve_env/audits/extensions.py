@@ -15,20 +15,21 @@ from resolve_env.model.torch_build import TORCH
 def native_findings(
     installed: Installed, environment: Environment, knowledge: Knowledge
 ) -> PartialReport:
+    """Return a report of the extensions that were built for another NumPy or another torch."""
     findings: list[Finding | None] = []
     unchecked: list[Unchecked] = []
     numpy = installed.distributions.get("numpy")
-    if numpy and numpy.version.major < 2:
-        numpy = None
+    numpy2 = numpy if numpy and numpy.version.major >= 2 else None
     torch = None
-    if found := installed.distributions.get(TORCH):
+    if TORCH in installed.distributions:
         if environment.platform.system == "linux":
-            torch = Torch(found, environment.prefix)
+            torch = Torch(installed.distributions[TORCH], environment.prefix)
         else:
             why = "symbols are read only on Linux"
             unchecked.append(Unchecked("Whether extensions fit this torch", why))
-    if not (numpy or torch):
+    if not (numpy2 or torch):
         return PartialReport(unchecked=tuple(unchecked))
+
     for owner in installed.distributions.values():
         if owner.name == "numpy":
             continue
@@ -36,14 +37,11 @@ def native_findings(
         if contents.unreadable:
             why = f"{contents.unreadable[0]} is damaged or cannot be read"
             unchecked.append(Unchecked(f"Some binaries of {owner.name}", why))
-        if numpy:
-            findings.append(numpy_finding(owner, contents, numpy))
+        if numpy2:
+            findings.append(numpy_finding(owner, contents, numpy2))
         if torch and owner.name != TORCH:
-            users = [x for x in contents.binaries if x.uses_torch]
             try:
-                findings.append(
-                    torch_finding(owner, users, torch, installed, knowledge) if users else None
-                )
+                findings.append(torch_finding(owner, contents, torch, installed, knowledge))
             except (OSError, DamagedError) as error:
                 unchecked.append(Unchecked(f"Whether {owner.name} fits this torch", str(error)))
     return PartialReport(tuple(filter(None, findings)), unchecked=tuple(unchecked))

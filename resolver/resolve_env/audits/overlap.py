@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
+from resolve_env.audits.binaries import file_name
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.machine.installer import install_repair, pip_command
@@ -13,50 +15,62 @@ from resolve_env.model.finding import Finding
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.side_code import SIDE_FOLDERS
 
-_CODE = re.compile(r"^(\w[^,\n]*\.(?:py|pyd|dll|dylib|so(?:\.\d+)*)),([^,\n]*)", re.M)
+# The path and the hash on a line of a RECORD, if the file is Python or a shared library.
+_CODE_IN_RECORD = re.compile(r"^(\w[^,\n]*\.(?:py|pyd|dll|dylib|so(?:\.\d+)*)),([^,\n]*)", re.M)
 # Careless wheels ship these, and nobody imports them.
-_STRAY = re.compile(rf"({SIDE_FOLDERS}|testing|scripts|tools|samples|build|setup)\b")
+_STRAY_MODULE = re.compile(rf"({SIDE_FOLDERS}|testing|scripts|tools|samples|build|setup)\b")
 
 
 def shared_modules(
     installed: Installed, environment: Environment, knowledge: Knowledge
 ) -> Iterator[Finding]:
-    by_top: dict[tuple[object, str], list[Distribution]] = {}
-    for owner in installed.distributions.values():
-        for top in owner.top_level:
-            if not _STRAY.match(top):
-                by_top.setdefault((owner.path.parent, top), []).append(owner)
-    for (_, top), owners in by_top.items():
-        files = {x.name: dict(_CODE.findall(x.record)) for x in owners} if len(owners) > 1 else {}
+    """Yield a finding for each pair of distributions that clash within a top-level module."""
+    for (_, module), owners in _owners_by_module(installed).items():
+        if len(owners) == 1:
+            continue
+        hashes = {owner.name: dict(_CODE_IN_RECORD.findall(owner.record)) for owner in owners}
         for first, second in combinations(owners, 2):
-            one, other = files[first.name], files[second.name]
-            clashes = [
-                path
-                for path in one.keys() & other.keys()
-                if path.startswith(top) and one[path] != other[path]
-                # The members of a namespace package each bring their own copy of this one.
-                if not path.endswith("/__init__.py")
-            ]
-            if clashes:
-                yield _finding(first, second, top, min(clashes), environment, knowledge)
+            if clashes := _clashing_paths(module, hashes[first.name], hashes[second.name]):
+                yield _finding(first, second, module, min(clashes), environment, knowledge)
+
+
+def _owners_by_module(installed: Installed) -> dict[tuple[Path, str], list[Distribution]]:
+    """Return the distributions that have each top-level module, by site folder and module."""
+    owners: dict[tuple[Path, str], list[Distribution]] = {}
+    for owner in installed.distributions.values():
+        for module in owner.top_level:
+            if not _STRAY_MODULE.match(module):
+                owners.setdefault((owner.path.parent, module), []).append(owner)
+    return owners
+
+
+def _clashing_paths(module: str, first: dict[str, str], second: dict[str, str]) -> list[str]:
+    """Return the paths in a module for which two records have different hashes."""
+    return [
+        path
+        for path in first.keys() & second.keys()
+        if path.startswith(module) and first[path] != second[path]
+        # The members of a namespace package each bring their own copy of this one.
+        if not path.endswith("/__init__.py")
+    ]
 
 
 def _finding(
     first: Distribution,
     second: Distribution,
-    top: str,
+    module: str,
     path: str,
     environment: Environment,
     knowledge: Knowledge,
 ) -> Finding:
-    keep = max(first, second, key=lambda owner: (owner.version, owner.name))
+    newer = max(first, second, key=lambda owner: (owner.version, owner.name))
     repair = replace(
-        install_repair(environment, PackageRange(keep.name, f"=={keep.version}"), "--no-deps"),
+        install_repair(environment, PackageRange(newer.name, f"=={newer.version}"), "--no-deps"),
         remove=(first.name, second.name),
         remove_command=pip_command(environment, "uninstall"),
     )
-    is_cuda = top in knowledge.cuda_library_folders
-    what = f"the library {path.rpartition('/')[2]}" if is_cuda else f"the module {top}"
+    is_cuda = module in knowledge.cuda_library_folders
+    what = f"the library {file_name(path)}" if is_cuda else f"the module {module}"
     return Finding(
         id="mixed-cuda" if is_cuda else "shared-module",
         severity="warning",

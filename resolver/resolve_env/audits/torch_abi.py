@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from resolve_env.audits.binaries import (
+    MOST_PATHS_SHOWN,
     TORCH_LIBRARY,
     Binary,
+    Contents,
     binary_paths,
+    file_name,
     file_stamp,
     install_stamp,
 )
@@ -24,139 +27,187 @@ from resolve_env.system.text import count
 
 # What tells apart alternative builds of one thing: a version or a backend.
 _VARIANT = re.compile(r"\d+|(?<![a-z])(cpu|cuda|cu|gpu|rocm|hip|xpu|pt|torch|sm)(?![a-z])")
+# What a package's main extension is usually called.
 _MAIN_WORDS = frozenset({"c", "ext", "core", "ops", "lib"})
+_LIBRARIES_OF_EVERY_TORCH = frozenset({"libc10.so", "libtorch.so"})
 
 
 @dataclass(frozen=True)
 class Failure:
+    """A binary, with the libraries and symbols of torch that it needs and would not find."""
+
     path: str
     libraries: tuple[str, ...]
     symbols: tuple[str, ...]
 
+    @property
+    def lacks_anything(self) -> bool:
+        """Whether the binary would in fact fail to load."""
+        return bool(self.libraries or self.symbols)
+
 
 @dataclass(frozen=True)
 class Torch:
+    """The installed torch, in the environment at `prefix`."""
+
     distribution: Distribution
     prefix: Path
 
     @cached_property
     def libraries(self) -> list[Path]:
+        """Its shared libraries."""
         own = sorted((self.distribution.path.parent / "torch/lib").glob("*.so"))
         # conda keeps them with the environment's other libraries.
-        shared = [
-            x for x in (self.prefix / "lib").glob("lib[ct]*.so") if TORCH_LIBRARY.match(x.name)
-        ]
-        return [x for x in (*own, *sorted(shared)) if x.is_file()]
+        in_prefix = sorted((self.prefix / "lib").glob("lib[ct]*.so"))
+        from_conda = [path for path in in_prefix if TORCH_LIBRARY.match(path.name)]
+        return [path for path in (*own, *from_conda) if path.is_file()]
 
     @cached_property
     def stamp(self) -> str:
-        files = [(x.name, file_stamp(x)) for x in self.libraries]
+        """A text that changes when it is reinstalled, or when any of its libraries changes."""
+        files = [(path.name, file_stamp(path)) for path in self.libraries]
         return f"{install_stamp(self.distribution)}:{files}"
 
 
 def torch_finding(
     owner: Distribution,
-    binaries: Sequence[Binary],
+    contents: Contents,
     torch: Torch,
     installed: Installed,
     knowledge: Knowledge,
 ) -> Finding | None:
-    """Raises `DamagedError` or `OSError` if a library that might define a symbol is unreadable."""
+    """Return a finding if a distribution has extensions that would not load beside this torch.
+
+    Raises `DamagedError` or `OSError` if a library that might define a symbol is unreadable.
+    """
+    binaries = [binary for binary in contents.binaries if binary.uses_torch]
+    if not binaries:
+        return None
+    failures = _cached_failures(owner, binaries, torch)
+    failures = _not_met_by_other_packages(failures, binaries, installed)
+    failures = _without_working_alternative(failures, binaries)
+    if not failures:
+        return None
+    main_failures = [failure for failure in failures if _is_main(failure.path, owner)]
+    severity: Severity
+    if owner.name in knowledge.optional_kernels:
+        severity = "note"
+    elif main_failures:
+        severity = "error"
+    elif len(failures) == len(binaries):
+        severity = "warning"
+    else:
+        severity = "note"
+    main_first = list(dict.fromkeys((*main_failures, *failures)))
+    return _finding(owner, torch.distribution, main_first, severity)
+
+
+def _cached_failures(
+    owner: Distribution, binaries: Sequence[Binary], torch: Torch
+) -> Sequence[Failure]:
     cache = Cache("native-torch-1")
-    key = f"{install_stamp(owner)}:{[x.stamp for x in binaries]}:{torch.stamp}"
+    key = f"{install_stamp(owner)}:{[binary.stamp for binary in binaries]}:{torch.stamp}"
     failures = cache.get(key, tuple[Failure, ...])
     if failures is None:
         failures = _failures(owner, binaries, torch)
         cache.put(key, failures)
-    failures = _without_alternatives(_beyond_others(failures, binaries, installed), binaries)
-    if not failures:
-        return None
-    main = [x for x in failures if _is_main(x.path, owner)]
-    severity: Severity = (
-        "error" if main else "warning" if len(failures) == len(binaries) else "note"
-    )
-    if owner.name in knowledge.optional_kernels:
-        severity = "note"
-    return _finding(owner, torch.distribution, [*dict.fromkeys([*main, *failures])], severity)
+    return failures
 
 
 def _failures(owner: Distribution, binaries: Sequence[Binary], torch: Torch) -> tuple[Failure, ...]:
-    if not {"libc10.so", "libtorch.so"} <= {x.name for x in torch.libraries}:
+    """Return what binaries need that neither torch nor their own distribution has."""
+    if not _LIBRARIES_OF_EVERY_TORCH.issubset(path.name for path in torch.libraries):
         raise DamagedError("torch's libraries were not found")
     own = [owner.path.parent / path for path in binary_paths(owner)]
-    providers = [*torch.libraries, *(x for x in own if x.is_file())]
-    absent = _undefined({name for x in binaries for name in x.torch_symbols}, providers)
-    present = {x.name for x in providers}
-    found = (
-        Failure(
-            x.path,
-            tuple(name for name in x.needed if TORCH_LIBRARY.match(name) and name not in present),
-            tuple(name for name in x.torch_symbols if name in absent),
-        )
-        for x in binaries
-    )
-    return tuple(x for x in found if x.libraries or x.symbols)
+    providers = [*torch.libraries, *filter(Path.is_file, own)]
+    provider_names = {path.name for path in providers}
+    wanted = {symbol for binary in binaries for symbol in binary.torch_symbols}
+    undefined = _undefined(wanted, providers)
+    failures = []
+    for binary in binaries:
+        torch_libraries = filter(TORCH_LIBRARY.match, binary.needed)
+        libraries = tuple(name for name in torch_libraries if name not in provider_names)
+        symbols = tuple(symbol for symbol in binary.torch_symbols if symbol in undefined)
+        failures.append(Failure(binary.path, libraries, symbols))
+    return tuple(failure for failure in failures if failure.lacks_anything)
 
 
 def _undefined(symbols: set[str], libraries: Iterable[Path]) -> set[str]:
-    left = set(symbols)
+    """Return the symbols that none of these libraries defines, reading no more than it takes."""
+    undefined = set(symbols)
     for path in libraries:
-        if not left:
+        if not undefined:
             break
         try:
             with mapped(path) as data:
-                left.difference_update(Elf(data).exports())
+                undefined.difference_update(Elf(data).exports())
         except DamagedError as error:
             raise DamagedError(f"{path.name} cannot be read: {error}") from error
-    return left
+    return undefined
 
 
-def _beyond_others(
+def _not_met_by_other_packages(
     failures: Sequence[Failure], binaries: Sequence[Binary], installed: Installed
 ) -> list[Failure]:
-    """Backends for other devices add to torch's namespaces, and extensions link to them."""
-    failed = {x.path for x in failures if x.symbols}
-    names = {name for x in binaries if x.path in failed for name in x.needed}
-    others = [
-        owner.path.parent / path
-        for owner in installed.distributions.values()
-        if owner.name != TORCH and any(f"/{name}," in owner.record for name in names)
-        for path in binary_paths(owner)
-        if path.rpartition("/")[2] in names
-    ]
-    absent = _undefined(
-        {name for x in failures for name in x.symbols}, filter(Path.is_file, others)
+    """Return the failures without the symbols that other packages' libraries define.
+
+    Backends for other devices add to torch's namespaces, and extensions link to them.
+    """
+    failed_paths = {failure.path for failure in failures if failure.symbols}
+    linked = {name for binary in binaries if binary.path in failed_paths for name in binary.needed}
+    wanted = {symbol for failure in failures for symbol in failure.symbols}
+    undefined = _undefined(wanted, filter(Path.is_file, _libraries_named(linked, installed)))
+    narrowed = (
+        replace(failure, symbols=tuple(name for name in failure.symbols if name in undefined))
+        for failure in failures
     )
-    left = (
-        Failure(x.path, x.libraries, tuple(y for y in x.symbols if y in absent)) for x in failures
-    )
-    return [x for x in left if x.libraries or x.symbols]
+    return [failure for failure in narrowed if failure.lacks_anything]
 
 
-def _without_alternatives(
+def _libraries_named(names: set[str], installed: Installed) -> list[Path]:
+    """Return the libraries with these file names in every package but torch."""
+    libraries = []
+    for owner in installed.distributions.values():
+        # A search of the record's text is far cheaper than listing its binaries.
+        if owner.name != TORCH and any(f"/{name}," in owner.record for name in names):
+            paths = [path for path in binary_paths(owner) if file_name(path) in names]
+            libraries += [owner.path.parent / path for path in paths]
+    return libraries
+
+
+def _without_working_alternative(
     failures: Sequence[Failure], binaries: Sequence[Binary]
-) -> tuple[Failure, ...]:
-    """A package with a build for each CUDA, FFmpeg or torch needs only one of them to load."""
-    failed = {x.path for x in failures}
-    working = {_family(x.path) for x in binaries if x.path not in failed}
-    return tuple(x for x in failures if _family(x.path) not in working)
+) -> list[Failure]:
+    """Return the failures for which no other build of the same thing would load.
+
+    A package with a build for each CUDA, FFmpeg or torch needs only one of them to load.
+    """
+    failed_paths = {failure.path for failure in failures}
+    working = {_family(binary.path) for binary in binaries if binary.path not in failed_paths}
+    return [failure for failure in failures if _family(failure.path) not in working]
 
 
-def _family(path: str) -> tuple[object, ...]:
+def _family(path: str) -> tuple[bool, tuple[str, ...]]:
+    """Return what the alternative builds of one binary have in common."""
     # `_torchaudio.so` wraps `libtorchaudio.so`, and cannot stand in for it.
-    return path.rpartition("/")[2].startswith("lib"), *_words(path)
+    return file_name(path).startswith("lib"), _words(path)
 
 
 def _words(path: str) -> tuple[str, ...]:
+    """Return the words of a path, without its suffixes and whatever marks a variant."""
     folder, _, name = path.lower().rpartition("/")
     stem = name.partition(".")[0].removeprefix("lib")
     return tuple(re.findall("[a-z]+", _VARIANT.sub(" ", f"{folder}/{stem}")))
 
 
 def _is_main(path: str, owner: Distribution) -> bool:
-    """Named `_C` or the like, or after the package, and not within one of its subpackages."""
-    package = path[: path.find("/") + 1]
-    return set(_words(path)) <= {*_MAIN_WORDS, *_words(owner.name), *_words(package)}
+    """Return whether a binary looks like its package's main extension.
+
+    That is one named `_C` or the like, or after the package, and not within a subpackage.
+    """
+    top_folder, slash, _ = path.partition("/")
+    package_words = _words(f"{top_folder}/") if slash else ()
+    return set(_words(path)) <= {*_MAIN_WORDS, *_words(owner.name), *package_words}
 
 
 def _finding(
@@ -181,5 +232,5 @@ def _finding(
         remedy=f"Install the build of {owner.name} made for this torch, or rebuild it from source.",
         cause=cause,
         symptom=symptom,
-        sources=tuple(x.path for x in failures[:5]),
+        sources=tuple(failure.path for failure in failures[:MOST_PATHS_SHOWN]),
     )
