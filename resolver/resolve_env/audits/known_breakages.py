@@ -48,7 +48,9 @@ def known_breakages(
 
 
 def _packages(installed: Installed) -> PackageSet:
-    checkouts = [name for name, found in installed.distributions.items() if found.checkout]
+    checkouts = [
+        name for name, distribution in installed.distributions.items() if distribution.checkout
+    ]
     # A record that cannot be read still shows, by its folder's name, that the package is there.
     damaged = [path.stem.partition("-")[0] for path, _ in installed.damaged]
     return PackageSet(

@@ -96,6 +96,7 @@ class _Edge(NamedTuple):
 
     @property
     def parent(self) -> str:
+        """The package that has the dependency."""
         return _package_of(self.node)
 
 
@@ -109,6 +110,7 @@ class _Causes:
     unavailable: dict[str, int] = field(default_factory=dict)
 
     def add(self, premise: Premise) -> None:
+        """File a premise under its kind."""
         node, mask = premise.terms[0] if premise.terms else ("", 0)
         if isinstance(premise.origin, Demand) and premise.origin not in self.bounds:
             self.bounds.append(premise.origin)

@@ -108,6 +108,7 @@ class _Cost(NamedTuple):
 
     @property
     def ignoring_distance(self) -> tuple[bool, int]:
+        """The cost without `releases_away`."""
         return self.has_long_walk, self.packages_moved
 
 
