@@ -23,7 +23,7 @@ from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Transport
 from resolve_env.inputs.conda import read_conda
 from resolve_env.inputs.conda_files import is_conda_file
-from resolve_env.inputs.pyproject import Pyproject, Selection
+from resolve_env.inputs.pyproject import Pyproject
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import built_in_knowledge
