@@ -6,8 +6,8 @@ from functools import partial
 
 from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.interpreter.calls import blocks
-from resolve_env.link.interpreter.interpreter import Interpreter
-from resolve_env.link.interpreter.state import Frame, Run
+from resolve_env.link.interpreter.run import Frame, Run
+from resolve_env.link.interpreter.statements import Interpreter
 from resolve_env.link.interpreter.values import Class, Function, Instance, Module
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code

@@ -8,8 +8,8 @@ from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.entries import run_project
 from resolve_env.link.interpreter.classes import keywords_of, member
-from resolve_env.link.interpreter.interpreter import Interpreter
-from resolve_env.link.interpreter.state import Frame, Run
+from resolve_env.link.interpreter.run import Frame, Run
+from resolve_env.link.interpreter.statements import Interpreter
 from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Function, Module
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from resolve_env.link.interpreter.classes import is_ordinary, keywords_of, member
 from resolve_env.link.interpreter.library import Library
 from resolve_env.link.interpreter.operators import call_method
-from resolve_env.link.interpreter.state import Frame, ReturnedError, UndecidedError
+from resolve_env.link.interpreter.run import Frame, ReturnedError, UndecidedError
 from resolve_env.link.interpreter.values import (
     ABSENT,
     UNKNOWN,

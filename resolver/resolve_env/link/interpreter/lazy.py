@@ -1,7 +1,7 @@
 """Modules that make their names on demand."""
 
 from resolve_env.link.interpreter.calls import Calls
-from resolve_env.link.interpreter.state import Frame, Guard, RaisedError, Run, UndecidedError
+from resolve_env.link.interpreter.run import Frame, Guard, RaisedError, Run, UndecidedError
 from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Function, Instance, Module
 from resolve_env.link.summary.code import From, If, Stmt, Try
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from resolve_env.link.interpreter.modules import Modules
+from resolve_env.link.interpreter.imports import Modules
 from resolve_env.link.interpreter.operators import operate
-from resolve_env.link.interpreter.state import Frame, kinds_of
+from resolve_env.link.interpreter.run import Frame, kinds_of
 from resolve_env.link.interpreter.values import (
     ABSENT,
     SOMETHING,

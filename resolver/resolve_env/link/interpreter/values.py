@@ -14,7 +14,7 @@ from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary.code import UNREADABLE, ClassDef, Def, Stmt, Summary
 
 if TYPE_CHECKING:
-    from resolve_env.link.interpreter.state import Frame
+    from resolve_env.link.interpreter.run import Frame
 
 
 class Mark(Enum):

@@ -8,7 +8,7 @@ from resolve_env.link.interpreter.classes import member
 from resolve_env.link.interpreter.lazy import LazyModules
 from resolve_env.link.interpreter.library import VersionInfo
 from resolve_env.link.interpreter.operators import operate, part_of
-from resolve_env.link.interpreter.state import Frame, kinds_of
+from resolve_env.link.interpreter.run import Frame, kinds_of
 from resolve_env.link.interpreter.values import (
     ABSENT,
     SOMETHING,

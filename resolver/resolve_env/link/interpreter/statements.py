@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from resolve_env.link.interpreter.calls import blocks
-from resolve_env.link.interpreter.evaluator import MOST_TURNS, Evaluator
+from resolve_env.link.interpreter.expressions import MOST_TURNS, Evaluator
 from resolve_env.link.interpreter.library import ALWAYS_THERE
-from resolve_env.link.interpreter.state import (
+from resolve_env.link.interpreter.run import (
     Frame,
     Guard,
     RaisedError,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.interpreter.state import Frame, Run, UndecidedError
+from resolve_env.link.interpreter.run import Frame, Run, UndecidedError
 from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Deferred, Module, Standard
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary.code import Stmt, Summary
