@@ -108,6 +108,26 @@ class Knowledge:
         """The dotted names of functions that are false on a machine with no GPU."""
         return frozenset(self._modules["gpu-tests"])
 
+    @cached_property
+    def transparent_decorators(self) -> frozenset[str]:
+        """Decorators that change neither a function's arguments nor its result."""
+        return frozenset(self._modules["transparent-decorators"])
+
+    @cached_property
+    def decorators_keeping_init(self) -> frozenset[str]:
+        """Decorators after which calling a class still runs its `__init__`."""
+        return frozenset(self._modules["decorators-keeping-init"])
+
+    @cached_property
+    def files_repeating_exports(self) -> tuple[str, ...]:
+        """How the files begin that define a lazy package's names, but are not their source."""
+        return tuple(self._modules["files-repeating-exports"])
+
+    @cached_property
+    def seed_packages(self) -> frozenset[str]:
+        """Distributions that an environment may have although nothing requires them."""
+        return frozenset(self._modules["seed-packages"])
+
     @property
     def windows_only(self) -> frozenset[str]:
         """Packages that have no release for any other system."""

@@ -1,6 +1,7 @@
 """The source's imports go only downwards, and never in a circle."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,11 @@ def test_imports_go_only_downwards():
         if package(other) != package(module) and DEPTH[package(other)] <= DEPTH[package(module)]
     ]
     assert upwards == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    in_order = list(TopologicalSorter(OWN_IMPORTS).static_order())
+    assert sorted(in_order) == sorted(MODULES)
 
 
 @pytest.mark.parametrize(

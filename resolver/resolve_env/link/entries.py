@@ -5,65 +5,76 @@ from dataclasses import replace
 from functools import partial
 
 from resolve_env.link.distributions.source import SourceTree
-from resolve_env.link.interpreter.calls import blocks
-from resolve_env.link.interpreter.run import Frame, Run
-from resolve_env.link.interpreter.statements import Interpreter
-from resolve_env.link.interpreter.values import Class, Function, Instance, Module
+from resolve_env.link.interpreter.calls import invoke
+from resolve_env.link.interpreter.imports import import_module, local_name, source_of
+from resolve_env.link.interpreter.program import Program
+from resolve_env.link.interpreter.run import Run
+from resolve_env.link.interpreter.undecided import follow_doubtfully
+from resolve_env.link.interpreter.values import Class, Frame, Function, Instance, Module
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
+from resolve_env.link.summary.walk import all_statements
+from resolve_env.link.world import World
 
 
-def run_project(interpreter: Interpreter, source: SourceTree) -> tuple[list[Miss], tuple[str, ...]]:
-    """The broken links, and the files that could not be parsed.
+def follow_project(program: Program, source: SourceTree) -> list[Miss]:
+    """Import each of the project's files, call what they define, and return the broken links.
 
     A file that no other imports is a script. The rest runs if a script's imports lead to it.
+    What only the calls find goes to `program.doubtful`.
     """
-    files = {name: path for name, path in source.modules.items() if path in source.places}
-    summaries = {name: source.summary(path) for name, path in files.items()}
-    interpreter.set_variables |= {word for x in summaries.values() for word in x.words}
-    imported = {
-        target
-        for name, path in files.items()
-        if not source.is_aside(path)
-        for target in _imports(interpreter, summaries[name].body, Module(name, source, path))
-    }
-    scripts = [x for x, path in files.items() if x not in imported or path in source.singled_out]
-    interpreter.scripts = {name for name in scripts if not source.is_aside(files[name])}
+    files = source.readable_modules
+    for path in files.values():
+        program.set_variables.update(source.summary(path).words)
+    scripts = _scripts(program.world, source)
+    program.scripts = {name for name in scripts if not source.is_aside(files[name])}
     misses: list[Miss] = []
     for name in (*scripts, *files):
-        interpreter.import_module(name, frame := Frame(Module(""), {}, Run()))
+        frame = Frame.outside()
+        import_module(program, name, frame)
         for miss in frame.run.misses:
             # A package that is not there at all may belong to another set of requirements.
-            wanted = miss.provider or miss.importer != PROJECT or source.is_main(files[name])
-            misses.append(replace(miss, certain=bool(name in interpreter.scripts and wanted)))
-    called: set[object] = set()
+            is_absent_package = not miss.provider and miss.importer == PROJECT
+            is_wanted = not is_absent_package or source.is_main(files[name])
+            misses.append(replace(miss, certain=name in program.scripts and is_wanted))
+    called: set[Class | Function] = set()
     for name, path in files.items():
         if not source.is_aside(path):
-            _call_everything(interpreter, interpreter.modules[name], called)
-    unreadable = (files[name] for name, x in summaries.items() if x == code.UNREADABLE)
-    return misses, tuple(unreadable)
+            _call_everything(program, program.modules[name], called)
+    return misses
 
 
-def _imports(interpreter: Interpreter, body: list[code.Stmt], module: Module) -> Iterator[str]:
-    for node in body:
+def _scripts(world: World, source: SourceTree) -> list[str]:
+    """Return the modules that no other imports, and those that the user singled out."""
+    files = source.readable_modules
+    imported: set[str] = set()
+    for name, path in files.items():
+        if not source.is_aside(path):
+            imported.update(_imports(world, source.summary(path).body, Module(name, source, path)))
+    return [
+        name for name, path in files.items() if name not in imported or path in source.singled_out
+    ]
+
+
+def _imports(world: World, body: list[code.Stmt], importer: Module) -> Iterator[str]:
+    """Yield the full name of each module that some statement could import."""
+    for node in all_statements(body):
         if isinstance(node, code.Import):
-            yield interpreter.local_name(node.module, module)
+            yield local_name(world, node.module, importer)
         elif isinstance(node, code.From):
-            source = module.absolute(node.level, node.module)
-            yield (source := source if node.level else interpreter.local_name(source, module))
+            source = source_of(world, node, importer)
+            yield source
             yield from (f"{source}.{name}" for name, _ in node.names)
-        for block in blocks(node):
-            yield from _imports(interpreter, block, module)
 
 
-def _call_everything(interpreter: Interpreter, module: Module, called: set[object]) -> None:
-    """What a file defines or imports is there to be called, with any arguments."""
+def _call_everything(program: Program, module: Module, called: set[Class | Function]) -> None:
+    """Call what a file defines or imports, since it is there to be called, with any arguments."""
     for value in list(module.names.values()):
-        callees: list[tuple[object, list[object]]] = [(value, [])]
+        calls: list[tuple[object, list[object]]] = [(value, [])]
         if isinstance(value, Class) and value.module is module:
-            callees += ((method, [Instance(value)]) for method in value.names.values())
-        for callee, arguments in callees:
+            calls += ((method, [Instance(value)]) for method in value.names.values())
+        for callee, arguments in calls:
             if isinstance(callee, Class | Function) and callee not in called:
                 called.add(callee)
-                call = partial(interpreter.invoke, callee, arguments, {}, spread=True)
-                interpreter.possibly(call, Frame(module, module.names, Run(deep=True)))
+                call = partial(invoke, program, callee, arguments, {}, spread=True)
+                follow_doubtfully(program, call, Frame(module, module.names, Run(deep=True)))

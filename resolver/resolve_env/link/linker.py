@@ -91,7 +91,8 @@ class Linker:
         ]
         for root in roots:
             self._guess(world, root)
-        misses, reached, unreadable = follow(world, roots, partial(self._load, world))
+        followed = follow(world, roots, partial(self._load, world))
+        misses, reached, unreadable = followed.misses, followed.reached, followed.unreadable
         watched = tuple(filter(None, (tree.on_disk(path) for tree, path in reached)))
         return Linked(misses, len(reached), unreadable, watched, _stamp(watched))
 

@@ -1,82 +1,118 @@
-"""What the interpreter is asked about a set of distributions."""
+"""What the interpreter is asked about a set of distributions.
 
-from collections.abc import Callable, Iterable, Iterator
+Importing this loads the interpreter, so the linker does that only when its cache has no answer.
+"""
+
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.entries import run_project
-from resolve_env.link.interpreter.classes import keywords_of, member
-from resolve_env.link.interpreter.run import Frame, Run
-from resolve_env.link.interpreter.statements import Interpreter
-from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Function, Module
+from resolve_env.link.entries import follow_project
+from resolve_env.link.interpreter.attributes import module_attribute
+from resolve_env.link.interpreter.classes import class_member, keywords_of
+from resolve_env.link.interpreter.imports import import_module
+from resolve_env.link.interpreter.names import is_written
+from resolve_env.link.interpreter.program import LoadSummary
+from resolve_env.link.interpreter.statements import new_program
+from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Frame, Function, Module
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
 from resolve_env.link.world import World
 
 
-def follow(
-    world: World, roots: Iterable[str], load: Callable[[Tree, str, str], code.Summary]
-) -> tuple[tuple[Miss, ...], list[tuple[Tree, str]], tuple[str, ...]]:
-    """The broken links, the files that were reached, and the project's that could not be parsed."""
-    interpreter, source = Interpreter(world, load), world.by_name.get(PROJECT)
+@dataclass(frozen=True)
+class Followed:
+    """What came of following every import from some starting points."""
+
+    misses: tuple[Miss, ...]
+    reached: list[tuple[Tree, str]]
+    """Each file that was imported, with its distribution."""
+    unreadable: tuple[str, ...]
+    """The project's files that could not be parsed."""
+
+
+def follow(world: World, roots: Iterable[str], load_summary: LoadSummary) -> Followed:
+    """Follow the project's code and the import of each root module, to find the broken links."""
+    program = new_program(world, load_summary)
+    misses: list[Miss] = []
+    unreadable: tuple[str, ...] = ()
+    source = world.by_name.get(PROJECT)
     # The project comes first, since it may patch a package before that is imported.
-    misses, unreadable = (
-        run_project(interpreter, source) if isinstance(source, SourceTree) else ([], ())
-    )
+    if isinstance(source, SourceTree):
+        misses += follow_project(program, source)
+        unreadable = source.unparsable_files()
     for root in roots:
-        interpreter.import_module(root, frame := Frame(Module(""), {}, Run()))
+        frame = Frame.outside()
+        import_module(program, root, frame)
         misses += (miss for miss in frame.run.misses if miss.importer)
-    misses += (replace(miss, certain=False) for miss in interpreter.doubtful)
-    first: dict[object, Miss] = {}
-    for miss in sorted(misses, key=lambda miss: not miss.certain):
-        first.setdefault(miss.link, miss)
-    reached = [(module.tree, module.path) for module in interpreter.modules.values() if module.tree]
-    return tuple(first.values()), reached, unreadable
+    misses += (replace(miss, certain=False) for miss in program.doubtful)
+    reached = [(module.tree, module.path) for module in program.modules.values() if module.tree]
+    return Followed(_one_per_link(misses), reached, unreadable)
 
 
 def provides(world: World, miss: Miss) -> bool | None:
-    interpreter = Interpreter(world, _summary, only=())
-    frame = Frame(Module(""), {}, Run())
-    found = interpreter.import_module(miss.module, frame)
-    if not isinstance(found, Module):
-        lacks = any(miss.module.startswith(x.module) for x in frame.run.misses)
-        return False if lacks and not miss.keyword else None
-    if not miss.name or interpreter.world.find(f"{miss.module}.{miss.name}"):
+    """Whether what was missed is there in this world; None if that is not known."""
+    program = new_program(world, _plain_summary, read_in_full=())
+    frame = Frame.outside()
+    module = import_module(program, miss.module, frame)
+    if not isinstance(module, Module):
+        lacks_module = any(miss.module.startswith(other.module) for other in frame.run.misses)
+        return False if lacks_module and not miss.keyword else None
+    if not miss.name or world.find(f"{miss.module}.{miss.name}"):
         return True
     name, _, method = miss.name.partition(".")
-    value = interpreter.attribute(found, name, frame)
+    value = module_attribute(program, module, name, frame)
     if miss.keyword:
-        callee = member(value, method) if method and isinstance(value, Class) else value
-        taken = keywords_of(callee)
-        if taken is not None:
-            return miss.keyword in taken
-        start = member(callee, "__init__") if isinstance(callee, Class) else callee
-        return (isinstance(start, Function) and miss.keyword in start.node.signature.named) or None
+        callee = class_member(value, method) if method and isinstance(value, Class) else value
+        return _takes_keyword(callee, miss.keyword, world.knowledge)
     if value is UNKNOWN:
-        return interpreter.is_written(found, name) or None
+        return True if is_written(program, module, name) else None
     return value is not ABSENT
 
 
 def makes(world: World, miss: Miss, module: str) -> bool:
-    interpreter = Interpreter(world, _summary, only=[module])
+    """Whether importing a module makes the same broken link in this world."""
+    program = new_program(world, _plain_summary, read_in_full=[module])
     with suppress(RecursionError):
-        interpreter.import_module(module, Frame(Module(""), {}, Run()))
-    return any(found.link == miss.link for found in interpreter.modules[module].misses)
+        import_module(program, module, Frame.outside())
+    return any(other.link == miss.link for other in program.modules[module].misses)
 
 
 def likely_imports(body: Iterable[code.Stmt], name: str, path: str) -> Iterator[str]:
-    module = Module(name, path=path)
+    """Yield what the module of this name and path will probably import, without following it."""
+    importer = Module(name, path=path)
     for node in body:
         if isinstance(node, code.Import):
             yield node.module
         elif isinstance(node, code.From):
-            yield (source := module.absolute(node.level, node.module))
+            source = importer.absolute(node.level, node.module)
+            yield source
             yield from (f"{source}.{member}" for member, _ in node.names)
         elif isinstance(node, code.Try):
             yield from likely_imports(node.body, name, path)
 
 
-def _summary(tree: Tree, name: str, path: str) -> code.Summary:
+def _one_per_link(misses: Iterable[Miss]) -> tuple[Miss, ...]:
+    """Return the first miss of each link, preferring one that is certain."""
+    by_link: dict[object, Miss] = {}
+    for miss in sorted(misses, key=lambda miss: not miss.certain):
+        by_link.setdefault(miss.link, miss)
+    return tuple(by_link.values())
+
+
+def _takes_keyword(callee: object, keyword: str, knowledge: Knowledge) -> bool | None:
+    taken = keywords_of(callee, knowledge)
+    if taken is not None:
+        return keyword in taken
+    # Whatever else it takes, a keyword that its signature names is one.
+    function = class_member(callee, "__init__") if isinstance(callee, Class) else callee
+    if isinstance(function, Function) and keyword in function.node.signature.named:
+        return True
+    return None
+
+
+def _plain_summary(tree: Tree, name: str, path: str) -> code.Summary:
     return tree.summary(path)

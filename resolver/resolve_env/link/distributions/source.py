@@ -14,7 +14,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.installed import read_or_unparsable
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.miss import PROJECT
-from resolve_env.link.summary.code import Summary
+from resolve_env.link.summary.code import UNREADABLE, Summary
 from resolve_env.link.summary.workers import Workers
 from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
@@ -79,6 +79,16 @@ class SourceTree(Tree):
                     is_code = beside.suffix == ".py" or (beside / "__init__.py").exists()
                     found.setdefault(f"{folder}.{beside.stem}", "unread" * is_code)
         return found
+
+    @cached_property
+    def readable_modules(self) -> dict[str, str]:
+        """Each module's file, without the folders and what only lies beside a single file."""
+        return {name: path for name, path in self.modules.items() if path in self.places}
+
+    def unparsable_files(self) -> tuple[str, ...]:
+        """Return the files that could not be parsed."""
+        paths = self.readable_modules.values()
+        return tuple(path for path in paths if self.summary(path) == UNREADABLE)
 
     def files(self) -> Collection[str]:
         return self.places

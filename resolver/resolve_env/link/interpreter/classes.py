@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Function, Standard
 
 _EMPTY_BASES = ("builtins.object", "abc.ABC")
-_KEEPS_INIT = ("dataclass", "final", "total_ordering", "requires", "set_module")
 
 
-def member(of: Class, name: str, *, inherited: bool = False) -> object:
-    """UNKNOWN as soon as a base that is not understood could have it."""
-    lineage = list(_lineage(of))[inherited:]
-    for at, base in enumerate(lineage):
+def class_member(cls: Class, name: str, *, inherited: bool = False) -> object:
+    """Return what a class or its bases have under a name, or ABSENT.
+
+    It is UNKNOWN as soon as a base that is not understood could have it. With `inherited`, the
+    class itself is passed over, as by `super()`.
+    """
+    lineage = list(_lineage(cls))
+    if inherited:
+        del lineage[0]
+    for position, base in enumerate(lineage):
         # A base that several others share comes after all of them.
-        if base in lineage[at + 1 :]:
+        if base in lineage[position + 1 :]:
             continue
         if not isinstance(base, Class):
             return UNKNOWN
@@ -24,31 +30,43 @@ def member(of: Class, name: str, *, inherited: bool = False) -> object:
     return ABSENT
 
 
-def keywords_of(callee: object) -> set[str] | None:
-    """None if any may be passed, or if that is not known."""
+def keywords_of(callee: object, knowledge: Knowledge) -> set[str] | None:
+    """Return the keywords that a call may pass; None if it may pass any, or that is not known."""
     if isinstance(callee, Function):
         signature = callee.node.signature
         return None if signature.takes_any or callee.decorators else set(signature.named)
-    if not isinstance(callee, Class) or not is_ordinary(callee):
+    if not isinstance(callee, Class) or not is_ordinary(callee, knowledge):
         return None
     if "dataclass" in callee.decorators and "__init__" not in callee.names:
-        bases = (x for x in _lineage(callee) if isinstance(x, Class))
+        bases = (base for base in _lineage(callee) if isinstance(base, Class))
         return {name for base in bases for name in base.node.fields}
-    return keywords_of(member(callee, "__init__"))
+    return keywords_of(class_member(callee, "__init__"), knowledge)
 
 
-def is_ordinary(of: Class) -> bool:
-    """Whether calling it makes an instance of it and runs `__init__`, as written."""
+def is_ordinary(cls: Class, knowledge: Knowledge) -> bool:
+    """Whether calling a class makes an instance of it and runs `__init__`, as written."""
     return all(
         isinstance(base, Class)
-        and not (base.node.has_metaclass or "__new__" in base.names)
-        and all(x in _KEEPS_INIT or "doc" in x for x in base.decorators)
-        for base in _lineage(of)
+        and not controls_creation(base)
+        and all(_keeps_init(decorator, knowledge) for decorator in base.decorators)
+        for base in _lineage(cls)
     )
 
 
-def _lineage(of: object) -> Iterator[object]:
-    if not (isinstance(of, Standard) and of.name in _EMPTY_BASES):
-        yield of
-    for base in of.bases if isinstance(of, Class) else ():
-        yield from _lineage(base)
+def controls_creation(cls: Class) -> bool:
+    """Whether a class has a metaclass or a `__new__` of its own, and so could return anything."""
+    return cls.node.has_metaclass or "__new__" in cls.names
+
+
+def _keeps_init(decorator: str, knowledge: Knowledge) -> bool:
+    is_for_docstrings = "doc" in decorator
+    return is_for_docstrings or decorator in knowledge.decorators_keeping_init
+
+
+def _lineage(cls: object) -> Iterator[object]:
+    """Yield a class and all its bases, depth first. A shared base comes more than once."""
+    if not (isinstance(cls, Standard) and cls.name in _EMPTY_BASES):
+        yield cls
+    if isinstance(cls, Class):
+        for base in cls.bases:
+            yield from _lineage(base)

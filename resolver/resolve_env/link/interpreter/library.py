@@ -5,22 +5,33 @@ from typing import Any, NamedTuple
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from resolve_env.link.interpreter.imports import Modules
+from resolve_env.link.interpreter.attributes import module_attribute
+from resolve_env.link.interpreter.imports import import_module, local_name
 from resolve_env.link.interpreter.operators import operate
-from resolve_env.link.interpreter.run import Frame, kinds_of
+from resolve_env.link.interpreter.program import Program
+from resolve_env.link.interpreter.run import Run, kinds_of
 from resolve_env.link.interpreter.values import (
     ABSENT,
     SOMETHING,
     UNKNOWN,
     Class,
+    Frame,
     Module,
     Standard,
     is_constant,
     truth,
 )
+from resolve_env.link.world import World
 from resolve_env.model.markers import marker_environment
 
-_OPERATORS = {"eq": "Eq", "ne": "NotEq", "lt": "Lt", "le": "LtE", "gt": "Gt", "ge": "GtE"}
+_OPERATOR_SIGNS = {
+    "operator.eq": "Eq",
+    "operator.ne": "NotEq",
+    "operator.lt": "Lt",
+    "operator.le": "LtE",
+    "operator.gt": "Gt",
+    "operator.ge": "GtE",
+}
 _MARKERS = {
     "sys.platform": "sys_platform",
     "os.name": "os_name",
@@ -33,99 +44,121 @@ ALWAYS_THERE = ("importlib.metadata", "importlib.util", "importlib.import_module
 
 
 class VersionInfo(NamedTuple):
+    """The target's `sys.version_info`."""
+
     major: int
     minor: int
     micro: int
 
 
-class Library(Modules):
-    """Environment variables are taken to be unset, unless code that was read names them."""
+def standard_value(world: World, name: str) -> object:
+    """Return what a dotted name in the standard library holds on the target."""
+    if name == "sys.version_info":
+        return VersionInfo(*world.python)
+    if name in ("sys.platform", "os.name"):
+        return _marker(world, name)
+    if name == "typing.TYPE_CHECKING":
+        return False
+    return Standard(name)
 
-    set_variables: frozenset[str] = frozenset()
 
-    def standard(self, name: str) -> object:
-        if name == "sys.version_info":
-            return VersionInfo(*self.world.python)
-        if name in ("sys.platform", "os.name"):
-            return self._marker(name)
-        return False if name == "typing.TYPE_CHECKING" else Standard(name)
+def call_modelled(program: Program, name: str, arguments: list[Any], frame: Frame) -> object:
+    """Return the result of calling the function of a dotted name; ABSENT if it is not modelled."""
+    world = program.world
+    if name.endswith(world.knowledge.version_parsers):
+        return _parse_version(arguments[0]) if arguments else UNKNOWN
+    # The backport of importlib.metadata behaves the same.
+    match name.replace("importlib_metadata", "importlib.metadata"), arguments:
+        case _, [] if name in world.knowledge.gpu_tests:
+            gpus = world.target.gpus
+            may_have_gpu = gpus is None or len(gpus) > 0
+            return UNKNOWN if may_have_gpu else False
+        case "importlib.metadata.version", [str(distribution)]:
+            return _installed_version(world, canonicalize_name(distribution), frame.run)
+        case "importlib.metadata.packages_distributions", []:
+            return {top: tuple(tree.name for tree in trees) for top, trees in world.by_top.items()}
+        case "importlib.util.find_spec", [str(module)]:
+            return _find_spec(world, module)
+        case "importlib.import_module", [str(module), *rest]:
+            return _import_by_name(program, module, rest[0] if rest else None, frame)
+        case "os.getenv" | "os.environ.get", [str(variable), *rest]:
+            default = rest[0] if rest else None
+            return UNKNOWN if variable in program.set_variables else default
+        case "os.environ.setdefault" | "os.putenv", [str(variable), *_]:
+            program.set_variables.add(variable)
+        case "sys.exit" | "builtins.exit", _:
+            _exit(frame.run)
+        case "builtins.hasattr", [Module() as module, str(member), *_]:
+            value = module_attribute(program, module, member, frame)
+            return UNKNOWN if value is UNKNOWN else value is not ABSENT
+        case "builtins.getattr", [Module() as module, str(member), *rest]:
+            value = module_attribute(program, module, member, frame)
+            default = rest[0] if rest else UNKNOWN
+            return default if value is ABSENT else value
+        case "builtins.setattr", [Module() as module, str(member), _]:
+            module.names[member] = UNKNOWN
+        case _ if name in _MARKERS:
+            return _marker(world, name)
+        case _ if name.startswith("builtins."):
+            return _call_builtin(name.removeprefix("builtins."), arguments)
+        case _ if name in _OPERATOR_SIGNS:
+            return operate(_OPERATOR_SIGNS[name], arguments)
+    return ABSENT
 
-    def call_known(self, name: str, arguments: list[Any], frame: Frame) -> object:
-        """ABSENT if the function of this dotted name is not one that is modelled."""
-        if name.endswith(self.world.knowledge.version_parsers):
-            return _parsed(*arguments[:1])
-        match name.replace("importlib_metadata", "importlib.metadata"), arguments:
-            case _, [] if name in self.world.knowledge.gpu_tests:
-                gpus = self.world.target.gpus
-                return UNKNOWN if gpus is None or gpus else False
-            case "importlib.metadata.version", [str(distribution)]:
-                return self._version(canonicalize_name(distribution), frame)
-            case "importlib.metadata.packages_distributions", []:
-                return {top: tuple(x.name for x in xs) for top, xs in self.world.by_top.items()}
-            case "importlib.util.find_spec", [str(module)]:
-                return self._spec(module)
-            case "importlib.import_module", [str(module), *package]:
-                return self._import(module, package, frame)
-            case "os.getenv" | "os.environ.get", [str(variable), *default]:
-                return UNKNOWN if variable in self.set_variables else next(iter(default), None)
-            case "os.environ.setdefault" | "os.putenv", [str(variable), *_]:
-                self.set_variables |= {variable}
-            case "sys.exit" | "builtins.exit", _:
-                handled = frame.run.handling
-                frame.run.fail(handled.misses if handled else (), frozenset({"SystemExit"}))
-                frame.run.throw(frozenset({"SystemExit", "BaseException"}))
-            case "builtins.hasattr" | "builtins.getattr", [Module() as module, str(member), *rest]:
-                found = self.attribute(module, member, frame)
-                if name.endswith("hasattr"):
-                    return UNKNOWN if found is UNKNOWN else found is not ABSENT
-                return next(iter(rest), UNKNOWN) if found is ABSENT else found
-            case "builtins.setattr", [Module() as module, str(member), _]:
-                module.names[member] = UNKNOWN
-            case _ if name in _MARKERS:
-                return self._marker(name)
-            case _ if name.startswith("builtins."):
-                return _builtin(name.removeprefix("builtins."), arguments)
-            case _ if name.startswith("operator.") and name[9:] in _OPERATORS:
-                return operate(_OPERATORS[name[9:]], arguments)
-        return ABSENT
 
-    def _marker(self, name: str) -> object:
-        python, platform = self.world.target.python, self.world.target.platform
-        return (
-            marker_environment(python, platform)[_MARKERS[name]] if python and platform else UNKNOWN
-        )
-
-    def _version(self, distribution: str, frame: Frame) -> object:
-        if tree := self.world.by_name.get(distribution):
-            return tree.version or UNKNOWN
-        if self.world.complete and distribution not in ("pip", "setuptools", "wheel"):
-            frame.run.throw(kinds_of("PackageNotFoundError"))
+def _marker(world: World, name: str) -> object:
+    """Return one of the values that environment markers also give, if the target fixes it."""
+    python, platform = world.target.python, world.target.platform
+    if not (python and platform):
         return UNKNOWN
-
-    def _spec(self, module: str) -> object:
-        standard = self.world.in_standard_library(module.partition(".")[0])
-        if self.world.find(module) or (standard and "." not in module):
-            return SOMETHING
-        unsure = standard is not False or "." in module or self.world.could_appear(module, ())
-        return UNKNOWN if unsure else None
-
-    def _import(self, module: str, package: list[Any], frame: Frame) -> object:
-        if module.startswith(".") and package and isinstance(package[0], str):
-            relative = module.lstrip(".")
-            module = Module(package[0]).absolute(len(module) - len(relative), relative)
-        if not module or module.startswith("."):
-            return UNKNOWN
-        return self.import_module(self.local_name(module, frame.module), frame)
+    return marker_environment(python, platform)[_MARKERS[name]]
 
 
-def _parsed(text: object = UNKNOWN) -> object:
+def _parse_version(text: object) -> object:
     try:
         return Version(text) if isinstance(text, str) else UNKNOWN
     except InvalidVersion:
         return UNKNOWN
 
 
-def _builtin(name: str, arguments: list[Any]) -> object:
+def _installed_version(world: World, distribution: str, run: Run) -> object:
+    if tree := world.by_name.get(distribution):
+        return tree.version or UNKNOWN
+    if world.complete and distribution not in world.knowledge.seed_packages:
+        run.throw(kinds_of("PackageNotFoundError"))
+    return UNKNOWN
+
+
+def _find_spec(world: World, module: str) -> object:
+    if world.find(module):
+        return SOMETHING
+    if "." in module:
+        return UNKNOWN
+    is_standard = world.in_standard_library(module)
+    if is_standard:
+        return SOMETHING
+    if is_standard is None or world.could_appear(module, ()):
+        return UNKNOWN
+    return None
+
+
+def _import_by_name(program: Program, name: str, package: object, frame: Frame) -> object:
+    if name.startswith(".") and isinstance(package, str):
+        relative = name.lstrip(".")
+        name = Module(package).absolute(len(name) - len(relative), relative)
+    if not name or name.startswith("."):
+        return UNKNOWN
+    return import_module(program, local_name(program.world, name, frame.module), frame)
+
+
+def _exit(run: Run) -> None:
+    """Follow `sys.exit`. A handler that exits has not dealt with the broken link that it caught."""
+    if run.handling:
+        run.fail(run.handling.misses, frozenset({"SystemExit"}))
+    run.throw(frozenset({"SystemExit", "BaseException"}))
+
+
+def _call_builtin(name: str, arguments: list[Any]) -> object:
     match name, arguments:
         case "bool", [value] if truth(value) is not None:
             return truth(value)
@@ -138,11 +171,12 @@ def _builtin(name: str, arguments: list[Any]) -> object:
         case "tuple" | "list" | "set" | "frozenset", [tuple() | dict() as value]:
             return tuple(value)
         case "map", [Standard("builtins.int"), tuple(items)]:
-            return tuple(_builtin("int", [item]) for item in items)
+            return tuple(_call_builtin("int", [item]) for item in items)
         case "any" | "all", [tuple(items)] if None not in map(truth, items):
-            return (any if name == "any" else all)(map(truth, items))
+            truths = map(truth, items)
+            return any(truths) if name == "any" else all(truths)
         case "isinstance", [value, Standard("builtins.str")] if is_constant(value):
             return isinstance(value, str)
-        case "isinstance", [value, Class(node)] if node.name == "Version" and is_constant(value):
+        case "isinstance", [value, Class(name="Version")] if is_constant(value):
             return isinstance(value, Version)
     return UNKNOWN

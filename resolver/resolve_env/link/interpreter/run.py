@@ -1,20 +1,22 @@
-"""Where the interpreter is, and what would catch an error there."""
-
-from __future__ import annotations
+"""One line of execution: what has gone wrong on it, and what would catch an error now."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from resolve_env.link.interpreter.values import Bound, Module
 from resolve_env.link.miss import Miss
 
-_PARENTS = {"ModuleNotFoundError": "ImportError", "PackageNotFoundError": "ModuleNotFoundError"}
+_BASE_CLASSES = {
+    "ModuleNotFoundError": "ImportError",
+    "PackageNotFoundError": "ModuleNotFoundError",
+}
+_MOST_DEEP_CALLS = 2000
 
 
-def kinds_of(*names: str) -> frozenset[str]:
-    """The names under which an error of these classes is caught."""
-    parents = [_PARENTS[name] for name in names if name in _PARENTS]
-    return frozenset((*names, *(kinds_of(*parents) if parents else ("Exception", "BaseException"))))
+def kinds_of(*class_names: str) -> frozenset[str]:
+    """Return the names under which an error of these classes is caught."""
+    bases = [_BASE_CLASSES[name] for name in class_names if name in _BASE_CLASSES]
+    inherited = kinds_of(*bases) if bases else ("Exception", "BaseException")
+    return frozenset((*class_names, *inherited))
 
 
 class RaisedError(Exception):
@@ -23,27 +25,34 @@ class RaisedError(Exception):
     def __init__(
         self, kinds: frozenset[str], misses: tuple[Miss, ...], site: object = None
     ) -> None:
+        """It comes either from broken links, or from the `raise` statement that is its `site`."""
         self.kinds = kinds
         self.misses = misses
         self.site = site
 
 
 class UndecidedError(Exception):
-    """Whether the rest of this function or module runs is not known."""
+    """Leaves a function or module when it is not known whether the rest of it runs."""
 
     def __init__(self, raises: frozenset[str] = frozenset()) -> None:
+        """`raises` has the kinds of the error that ended it, if one did."""
         self.raises = raises
 
 
 class ReturnedError(Exception):
+    """Carries the value of a `return` statement out to the call."""
+
     def __init__(self, value: object) -> None:
         self.value = value
 
 
 @dataclass(frozen=True)
 class Guard:
+    """A `try` block that has been entered and not yet left."""
+
     catches: frozenset[str]
     doubts: int
+    """The run's count when the block was entered."""
 
 
 @dataclass
@@ -53,37 +62,37 @@ class Run:
     deep: bool = False
     """Whether calls are followed into any function, or only into those that guard imports."""
     misses: dict[Miss, None] = field(default_factory=dict)
+    """The broken links that nothing caught, as an ordered set."""
     guards: list[Guard] = field(default_factory=list)
     doubts: int = 0
     """How many steps so far could have raised an error."""
     handling: RaisedError | None = None
+    """The error whose `except` block is running."""
     calls: list[object] = field(default_factory=list)
-    calls_left: int = 2000
+    """The functions that have been entered and not yet left."""
+    calls_left: int = _MOST_DEEP_CALLS
 
     def catches(self, kinds: frozenset[str]) -> bool:
+        """Whether a `try` around the current step would catch an error of these kinds."""
         return any(guard.catches & kinds for guard in self.guards)
 
     def fail(self, misses: Iterable[Miss], kinds: frozenset[str] | None = None) -> None:
-        """With no handler the run goes on, so that one pass finds every broken link."""
-        if not (misses := tuple(misses)):
+        """Raise broken links to the program's handler, or else record them.
+
+        With no handler the run goes on, so that one pass finds every broken link.
+        """
+        misses = tuple(misses)
+        if not misses:
             return
-        if self.catches(kinds := kinds or kinds_of(misses[0].error)):
+        kinds = kinds or kinds_of(misses[0].error)
+        if self.catches(kinds):
             raise RaisedError(kinds, misses)
         # After a step that could have raised, the rest of a `try` may be skipped.
         if all(guard.doubts == self.doubts for guard in self.guards):
             self.misses.update(dict.fromkeys(misses))
 
     def throw(self, kinds: frozenset[str], site: object = None) -> None:
-        raise RaisedError(kinds, (), site) if self.catches(kinds) else UndecidedError(kinds)
-
-
-@dataclass(eq=False, slots=True)
-class Frame:
-    module: Module
-    names: dict[str, object]
-    run: Run
-    outer: Frame | None = None
-    lazy: bool = False
-    """Whether imports and values wait until they are used."""
-    super: Bound | None = None
-    in_class: bool = False
+        """Raise an error that is no broken link. With no handler, what follows is undecided."""
+        if self.catches(kinds):
+            raise RaisedError(kinds, (), site)
+        raise UndecidedError(kinds)

@@ -1,0 +1,45 @@
+"""The state that all parts of the interpreter share."""
+
+from collections.abc import Callable, Collection
+from types import MethodType
+
+from resolve_env.link.distributions.tree import Tree
+from resolve_env.link.interpreter.values import Frame, Module
+from resolve_env.link.miss import Miss
+from resolve_env.link.summary.code import Stmt, Summary
+from resolve_env.link.world import World
+
+LoadSummary = Callable[[Tree, str, str], Summary]
+"""Gives the summary of a module from its tree, its name and its path."""
+
+
+class Program:
+    """One imagined Python process: what it has imported, and what has been learned on the way."""
+
+    def __init__(
+        self,
+        world: World,
+        load_summary: LoadSummary,
+        read_in_full: Collection[str] | None,
+        execute: Callable[["Program", list[Stmt], Frame], None],
+    ) -> None:
+        """Use `statements.new_program`, which supplies `execute`."""
+        self.world = world
+        self.load_summary = load_summary
+        self.execute: Callable[[list[Stmt], Frame], None] = MethodType(execute, self)
+        """Follows a block. An import or a call needs this, and is itself part of a block."""
+        self.modules: dict[str, Module] = {}
+        """As `sys.modules`."""
+        self.doubtful: dict[Miss, None] = {}
+        """Broken links in the project's code that may never run."""
+        self.scripts: Collection[str] = ()
+        """The modules whose `__name__` is "__main__"."""
+        self.set_variables: set[str] = set()
+        """Environment variables are taken to be unset, unless code that was read names them."""
+        self.path_makers: set[Tree] = set()
+        """The distributions whose imported code may have added to `sys.path`."""
+        self._read_in_full = read_in_full
+
+    def reads_lazily(self, module: str) -> bool:
+        """Whether a module is read no further than a question needs."""
+        return self._read_in_full is not None and module not in self._read_in_full

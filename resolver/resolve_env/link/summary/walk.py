@@ -1,0 +1,65 @@
+"""Going through the statements of a summary without executing them."""
+
+from collections.abc import Iterator
+
+from resolve_env.link.summary import code
+from resolve_env.link.summary.code import Expr, Name, Op, Stmt
+
+
+def blocks(node: Stmt) -> list[list[Stmt]]:
+    """Return the blocks that lie one level inside a statement."""
+    if isinstance(node, code.Try):
+        return [node.body, *(handler.body for handler in node.handlers), node.orelse]
+    if isinstance(node, code.If):
+        return [node.body, node.orelse]
+    if isinstance(node, code.For | code.Def | code.ClassDef):
+        return [node.body or []]
+    return []
+
+
+def all_statements(body: list[Stmt]) -> Iterator[Stmt]:
+    """Yield every statement at any depth, inside functions and classes too."""
+    for node in body:
+        yield node
+        for block in blocks(node):
+            yield from all_statements(block)
+
+
+def definitions(body: list[Stmt]) -> Iterator[code.Def]:
+    """Yield every function at any depth."""
+    for node in body:
+        if isinstance(node, code.Def):
+            yield node
+        for block in blocks(node):
+            yield from definitions(block)
+
+
+def statements_in_scope(body: list[Stmt]) -> Iterator[Stmt]:
+    """Yield the statements of one scope, out of their branches and loops."""
+    for node in body:
+        yield node
+        if isinstance(node, code.If | code.Try | code.For):
+            for block in blocks(node):
+                yield from statements_in_scope(block)
+
+
+def targets_of(node: Stmt) -> Iterator[Expr]:
+    """Yield the names, attributes and items that a statement itself binds."""
+    match node:
+        case code.Assign(targets):
+            for target in targets:
+                yield from _unpacked(target)
+        case code.For(target):
+            yield from _unpacked(target)
+        case code.Def(name) | code.ClassDef(name):
+            yield Name(name)
+        case code.Import():
+            yield Name(node.bound_name)
+        case code.From() if not node.is_star:
+            yield from (Name(alias) for _, alias in node.names)
+
+
+def _unpacked(target: Expr) -> list[Expr]:
+    if isinstance(target, Op) and target.sign in ("Tuple", code.UNKNOWN_SIGN):
+        return [single for part in target.parts for single in _unpacked(part)]
+    return [target]
