@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import ReturnedError, Run, UndecidedError
 from resolve_env.link.interpreter.values import UNKNOWN, Bound, Frame, Function
-from resolve_env.link.summary.code import Const, Stmt
-from resolve_env.link.summary.walk import definitions
+from resolve_env.link.summary.code import Const, Def, Stmt
+from resolve_env.link.summary.walk import all_statements
 
 _MOST_NESTED_CALLS = 10
 # A decorator with such a name may keep a call from the body, or swallow its errors.
@@ -71,8 +71,10 @@ def _body(function: Function, *, deep: bool) -> list[Stmt] | None:
     if node.body is not None or not (deep and module.tree):
         return node.body
     if function.whole is None:
-        uncut = definitions(module.tree.summary(module.path, whole=True).body)
-        function.whole = next((other.body for other in uncut if other.key == node.key), None)
+        for other in all_statements(module.tree.summary(module.path, whole=True).body):
+            if isinstance(other, Def) and other.key == node.key:
+                function.whole = other.body
+                break
     return function.whole
 
 

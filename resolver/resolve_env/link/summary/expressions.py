@@ -3,14 +3,29 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-from resolve_env.link.summary.code import OPAQUE, Attr, Call, Comprehension, Const, Expr, Name, Op
+from resolve_env.link.summary.code import (
+    OPAQUE,
+    UNKNOWN_SIGN,
+    Attr,
+    Call,
+    Comprehension,
+    Const,
+    Expr,
+    Name,
+    Op,
+)
 
 _MOST_ITEMS = 400
 _LONGEST_TEXT = 80
+# msgpack has no integers beyond 64 bits.
+_NUMBER_LIMIT = 1 << 62
 _SEQUENCES = (ast.Tuple, ast.List, ast.Set)
+# These skip some of their parts or bind a name, so their parts cannot be evaluated alone.
+_INDIVISIBLE_SIGNS = ("And", "Or", "IfExp", "NamedExpr")
 
 
 def expression(node: ast.expr | None) -> Expr:
+    """Translate an expression. What the interpreter could not work out becomes opaque."""
     match node:
         case ast.Name(name):
             return Name(name)
@@ -20,95 +35,100 @@ def expression(node: ast.expr | None) -> Expr:
             return _constant(value)
         case None:
             return Const(None)
-        case ast.Call(function, arguments, keywords):
-            return _call(function, arguments, keywords, node.lineno)
+        case ast.Call():
+            return _call(node)
         case ast.Tuple(items) | ast.List(items) | ast.Set(items):
             # An empty container is there to be filled, perhaps by code that is not followed.
-            known = 0 < len(items) <= _MOST_ITEMS and not any(map(_is_starred, items))
-            return Op("Tuple", _each(items)) if known else opaque(items)
+            is_known = 0 < len(items) <= _MOST_ITEMS and not any(map(_is_starred, items))
+            return Op("Tuple", expressions(items)) if is_known else opaque(items)
+        # A key is None where `**` spreads another dict.
         case ast.Dict(keys, values) if 0 < len(keys) <= _MOST_ITEMS and all(keys):
-            return Op("Dict", _each(x for pair in zip(keys, values, strict=True) for x in pair))
+            pairs = zip(keys, values, strict=True)
+            return Op("Dict", expressions(part for pair in pairs for part in pair))
         case ast.Compare(left, [sign], [right]) | ast.BinOp(left, ast.Add() as sign, right):
-            return Op(type(sign).__name__, _each((left, right)))
-        case ast.Compare(left, [first, second], [middle, right]) if not _compares(middle):
+            return Op(type(sign).__name__, expressions((left, right)))
+        # The middle of a chain is translated twice, so chains within it would double each time.
+        case ast.Compare(left, [first, second], [middle, right]) if not _has_comparison(middle):
             halves = (ast.Compare(left, [first], [middle]), ast.Compare(middle, [second], [right]))
-            return Op("And", _each(halves))
+            return Op("And", expressions(halves))
         case ast.BoolOp(sign, values):
-            return Op(type(sign).__name__, _each(values))
+            return Op(type(sign).__name__, expressions(values))
         case ast.UnaryOp(ast.Not(), operand):
             return Op("Not", [expression(operand)])
         case ast.IfExp(test, body, orelse):
-            return Op("IfExp", _each((test, body, orelse)))
-        case ast.Subscript(base, ast.Slice(lower, upper, None)):
-            return Op("Slice", _each((base, lower, upper)))
+            return Op("IfExp", expressions((test, body, orelse)))
+        case ast.Subscript(base, ast.Slice(lower, upper, step=None)):
+            return Op("Slice", expressions((base, lower, upper)))
         case ast.Subscript(base, index):
-            return Op("Subscript", _each((base, index)))
+            return Op("Subscript", expressions((base, index)))
         case ast.JoinedStr(parts):
-            return Op("JoinedStr", _each(parts))
-        case ast.FormattedValue(value, -1, None):
+            return Op("JoinedStr", expressions(parts))
+        # A plain `{value}`: -1 is how `ast` says that there is no `!r` or the like.
+        case ast.FormattedValue(value, conversion=-1, format_spec=None):
             return expression(value)
-        case ast.NamedExpr(target, value):
-            return Op("NamedExpr", _each((target, value)))
+        case ast.NamedExpr(name_node, value):
+            return Op("NamedExpr", expressions((name_node, value)))
         case ast.ListComp(element, [loop]) | ast.GeneratorExp(element, [loop]) if not loop.ifs:
             return _comprehension(loop, expression(element), pairs=False)
         case ast.DictComp(key, value, [loop]) if not loop.ifs:
-            return _comprehension(loop, Op("Tuple", _each((key, value))), pairs=True)
+            return _comprehension(loop, Op("Tuple", expressions((key, value))), pairs=True)
         case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() | ast.DictComp():
             return opaque([node.generators[0].iter])
         case ast.Lambda():
             return OPAQUE
-    return opaque(x for x in ast.iter_child_nodes(node) if isinstance(x, ast.expr))
+    return opaque(child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+
+
+def expressions(nodes: Iterable[ast.expr | None]) -> list[Expr]:
+    """Translate each of several expressions."""
+    return [expression(node) for node in nodes]
 
 
 def target(node: ast.expr) -> Expr:
+    """Translate what is assigned to. Where one part is starred, all get unknown values."""
     if isinstance(node, _SEQUENCES):
-        starred = any(map(_is_starred, node.elts))
-        return Op("?" if starred else "Tuple", [target(item) for item in node.elts])
+        sign = UNKNOWN_SIGN if any(map(_is_starred, node.elts)) else "Tuple"
+        return Op(sign, [target(item) for item in node.elts])
     return target(node.value) if isinstance(node, ast.Starred) else expression(node)
 
 
 def opaque(nodes: Iterable[ast.expr | None]) -> Expr:
-    """An unknown value, which keeps only the parts that could hold a link."""
-    parts = [part for node in nodes for part in _links(expression(node))]
-    return Op("?", parts) if parts else OPAQUE
+    """Return an unknown value that keeps only those parts of the nodes that could hold a link."""
+    parts = [part for node in nodes for part in _parts_with_links(expression(node))]
+    return Op(UNKNOWN_SIGN, parts) if parts else OPAQUE
 
 
-def _links(found: Expr) -> Iterator[Expr]:
-    if isinstance(found, Op) and found.sign not in ("And", "Or", "IfExp", "NamedExpr"):
-        yield from (link for part in found.parts for link in _links(part))
-    elif not isinstance(found, Const | Name):
-        yield found
+def _parts_with_links(node: Expr) -> Iterator[Expr]:
+    if isinstance(node, Op) and node.sign not in _INDIVISIBLE_SIGNS:
+        for part in node.parts:
+            yield from _parts_with_links(part)
+    elif not isinstance(node, Const | Name):
+        yield node
 
 
 def _constant(value: object) -> Expr:
     if isinstance(value, str):
         return Const(value) if len(value) <= _LONGEST_TEXT and value.isprintable() else OPAQUE
     if isinstance(value, int | float):
-        return Const(value) if abs(value) < 1 << 62 else OPAQUE
+        return Const(value) if abs(value) < _NUMBER_LIMIT else OPAQUE
     return Const(None) if value is None else OPAQUE
 
 
-def _call(
-    function: ast.expr, arguments: list[ast.expr], keywords: list[ast.keyword], line: int
-) -> Call:
-    starred = any(map(_is_starred, arguments))
-    named = {x.arg: expression(x.value) for x in keywords if x.arg}
-    positional = [] if starred else _each(arguments)
-    spread = starred or len(named) < len(keywords)
-    return Call(expression(function), positional, named, spread, line)
+def _call(node: ast.Call) -> Call:
+    has_star = any(map(_is_starred, node.args))
+    keywords = {keyword.arg: expression(keyword.value) for keyword in node.keywords if keyword.arg}
+    has_double_star = len(keywords) < len(node.keywords)
+    arguments = [] if has_star else expressions(node.args)
+    spread = has_star or has_double_star
+    return Call(expression(node.func), arguments, keywords, spread, node.lineno)
 
 
 def _comprehension(loop: ast.comprehension, element: Expr, *, pairs: bool) -> Comprehension:
     return Comprehension(target(loop.target), expression(loop.iter), element, pairs)
 
 
-def _each(nodes: Iterable[ast.expr | None]) -> list[Expr]:
-    return [expression(node) for node in nodes]
-
-
-def _compares(node: ast.expr) -> bool:
-    """The middle of a chain is translated twice, so chains within it would double each time."""
-    return any(isinstance(x, ast.Compare) for x in ast.walk(node))
+def _has_comparison(node: ast.expr) -> bool:
+    return any(isinstance(inner, ast.Compare) for inner in ast.walk(node))
 
 
 def _is_starred(node: ast.expr) -> bool:

@@ -6,50 +6,84 @@ They are four fifths of a library and do not run at import, and parsing is most 
 import re
 
 CUT = "__cut__"
-_TOKEN = re.compile(
-    r'''#[^\n]*|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""'''
+"""The name that stands in place of a body that was cut."""
+_COMMENT_OR_STRING = re.compile(
+    r"#[^\n]*"
+    # Strings in triple quotes.
+    r'''|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""'''
     r"""|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''"""
-    r"""|"(?!"")[^"\\\n]*(?:\\.[^"\\\n]*)*"|'(?!'')[^'\\\n]*(?:\\.[^'\\\n]*)*'|"|'""",
+    # Strings in one pair of quotes.
+    r'''|"(?!"")[^"\\\n]*(?:\\.[^"\\\n]*)*"'''
+    r"""|'(?!'')[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
+    # A quote that is not closed.
+    r"""|"|'""",
     re.S,
 )
-_FUNCTION = re.compile(r"\n([ \t]*)(?:async )?def (\w+)\b[^\n]*(?:\n+\1[ \t)\]][^\n]*)+")
-_HEADER_END = re.compile(r": *\n")
-_GUARD = re.compile(
+# It is not printable, so the summary takes it for an unknown value.
+_UNKNOWN_STRING = '"\\0"'
+_FUNCTION = re.compile(
+    r"\n(?P<indent>[ \t]*)(?:async )?def (?P<name>\w+)\b[^\n]*"
+    # The lines that are indented further, or that close the header's brackets.
+    r"(?:\n+(?P=indent)[ \t)\]][^\n]*)+"
+)
+_COLON_AT_LINE_END = re.compile(r": *\n")
+# A guard is a function that decides whether an import is made, such as `is_torch_available`.
+_GUARD_NAME = re.compile(
     r"availab|getattr|version|exist|^_*(is|has|check|compare|import|try|require)(_|$)"
 )
-_ALTERS_MODULE = ("global", "sys.modules[", "sys.meta_path", "sys.path.", "__path__")
-_PATCHES = re.compile(r"setattr\((?!self|cls)")
 _LONGEST_GUARD = 3000
+_DEEPEST_GUARD_INDENT = 4
+_ALTERS_MODULE = ("global", "sys.modules[", "sys.meta_path", "sys.path.", "__path__")
+_PATCHES_ANOTHER_OBJECT = re.compile(r"setattr\((?!self|cls)")
 
 
 def skeleton(source: str) -> str:
-    """Line numbers are lost. Bodies that can decide an import or alter the module stay.
+    """Return source without the bodies that can neither decide an import nor alter the module.
 
-    Raises SyntaxError at a quote that is not closed.
+    Line numbers are lost. Raises SyntaxError at a quote that is not closed.
     """
-    return _FUNCTION.sub(_cut, "\n" + _TOKEN.sub(_flattened, source))
+    # With no comment and no string of several lines, indentation shows where a body ends.
+    flattened = _COMMENT_OR_STRING.sub(_flatten, source)
+    return _FUNCTION.sub(_cut, "\n" + flattened)
 
 
-def _flattened(found: re.Match[str]) -> str:
-    """With no comment and no string of several lines, indentation shows where a body ends."""
-    text = found[0]
+def _flatten(token: re.Match[str]) -> str:
+    """Return what replaces a comment or a string: nothing, or a string on one line."""
+    text = token[0]
     if text in ("'", '"'):
         raise SyntaxError("a quote is not closed")
-    return "" if text[0] == "#" else '"\\0"' if "\n" in text else text
+    if text[0] == "#":
+        return ""
+    return _UNKNOWN_STRING if "\n" in text else text
 
 
-def _cut(found: re.Match[str]) -> str:
-    block, indent, name = found[0], found[1], found[2]
-    guard = len(indent) <= 4 and len(block) < _LONGEST_GUARD and _GUARD.search(name)
-    if (guard and "(self" not in block) or name == "__getattr__":
-        return block
-    if any(map(block.__contains__, _ALTERS_MODULE)) or _PATCHES.search(block):
-        return block
-    start = round_open = square_open = 0
-    for end in _HEADER_END.finditer(block):
-        piece, start = block[start : end.start()], end.start()
-        round_open += piece.count("(") - piece.count(")")
-        square_open += piece.count("[") - piece.count("]")
-        if not round_open and not square_open:
-            return f"{block[:start]}: {CUT}"
-    return block
+def _cut(function: re.Match[str]) -> str:
+    """Return a function's text, with CUT for its body unless that is needed."""
+    text = function[0]
+    if _needs_body(text, function["indent"], function["name"]):
+        return text
+    # The header ends at the first colon that ends a line outside all brackets.
+    position = open_round = open_square = 0
+    for colon in _COLON_AT_LINE_END.finditer(text):
+        piece = text[position : colon.start()]
+        position = colon.start()
+        open_round += piece.count("(") - piece.count(")")
+        open_square += piece.count("[") - piece.count("]")
+        if not open_round and not open_square:
+            return f"{text[:position]}: {CUT}"
+    return text
+
+
+def _needs_body(text: str, indent: str, name: str) -> bool:
+    is_guard = (
+        len(indent) <= _DEEPEST_GUARD_INDENT
+        and len(text) < _LONGEST_GUARD
+        and _GUARD_NAME.search(name) is not None
+        and "(self" not in text
+    )
+    return (
+        is_guard
+        or name == "__getattr__"
+        or any(map(text.__contains__, _ALTERS_MODULE))
+        or _PATCHES_ANOTHER_OBJECT.search(text) is not None
+    )

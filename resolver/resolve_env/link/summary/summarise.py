@@ -10,21 +10,28 @@ from importlib.util import decode_source
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import OPAQUE, Assign, Expr, Op, Stmt, Summary
 from resolve_env.link.summary.dynamic import summary_of
-from resolve_env.link.summary.expressions import expression, opaque, target
+from resolve_env.link.summary.expressions import expression, expressions, opaque, target
 from resolve_env.link.summary.skeleton import CUT, skeleton
 
+_FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+# Methods that change a container in a way that is not followed.
 _MUTATORS = {"update", "add", "insert", "remove", "pop", "clear", "setdefault", "discard", "sort"}
-_MESSAGE = re.compile(r"(?i)_?(print|log|logger|logging|warn|warnings)")
+# The names of functions and objects that only write a message.
+_MESSENGER = re.compile(r"(?i)_?(print|log|logger|logging|warn|warnings)")
 # Python's parser takes time and memory by the square of the parts in an imported name.
 _ENDLESS_NAME = re.compile(r"\.(?:[\s\\]*[^\W\d]\w*[\s\\]*\.){300}")
 # A LookupError is from a declared encoding that does not give text.
 _UNPARSABLE = (SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
+_FILE_NAME = "<link>"
 # The warnings are about other people's code. A filter, unlike a context, is safe in threads.
-warnings.filterwarnings("ignore", module="<link>")
+warnings.filterwarnings("ignore", module=_FILE_NAME)
 
 
 def summarise(source: bytes, *, whole: bool) -> Summary:
-    """With `whole`, function bodies and line numbers are kept."""
+    """Return the summary of a module's source, or UNREADABLE if it cannot be parsed.
+
+    Only with `whole` are all function bodies and the line numbers kept.
+    """
     try:
         text = decode_source(source)
         try:
@@ -39,22 +46,34 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
 def _summarise(text: str) -> Summary:
     if _ENDLESS_NAME.search(text):
         return code.UNREADABLE
-    tree = ast.parse(text, "<link>")
-    future = (x for x in tree.body if isinstance(x, ast.ImportFrom) and x.module == "__future__")
-    quoted = any(alias.name == "annotations" for node in future for alias in node.names)
-    return summary_of(_Translator(annotations=not quoted).block(tree.body), tree, text)
+    tree = ast.parse(text, _FILE_NAME)
+    translator = _Translator(evaluates_annotations=not _postpones_annotations(tree))
+    return summary_of(translator.block(tree.body), tree, text)
+
+
+def _postpones_annotations(tree: ast.Module) -> bool:
+    return any(
+        alias.name == "annotations"
+        for node in tree.body
+        if isinstance(node, ast.ImportFrom) and node.module == "__future__"
+        for alias in node.names
+    )
 
 
 class _Translator:
-    def __init__(self, *, annotations: bool) -> None:
-        self._annotations = annotations
-        self._path: list[str] = []
+    """Turns the `ast` statements of one module into those of a summary."""
+
+    def __init__(self, *, evaluates_annotations: bool) -> None:
+        self._evaluates_annotations = evaluates_annotations
+        self._enclosing_names: list[str] = []
+        self._times_defined: Counter[str] = Counter()
         self._in_function = False
-        self._seen: Counter[str] = Counter()
-        self._yields = False
+        self._runs_later = False
+        """Whether the current function is a generator or a coroutine, so a call does not run it."""
 
     def block(self, nodes: Iterable[ast.stmt]) -> list[Stmt]:
-        return [found for node in nodes for found in self._statement(node)]
+        """Translate a block. A statement may become none, one or several."""
+        return [statement for node in nodes for statement in self._statement(node)]
 
     def _statement(self, node: ast.stmt) -> Iterator[Stmt]:
         match node:
@@ -62,40 +81,42 @@ class _Translator:
                 yield from self._function(node)
             case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.Nonlocal():
                 pass
-            case ast.ImportFrom(module, names, level):
-                pairs = [(x.name, x.asname or x.name) for x in names]
-                yield code.From(level, module or "", pairs, node.lineno)
-            case ast.Import(names):
-                yield from (code.Import(x.name, x.asname or "", node.lineno) for x in names)
+            case ast.ImportFrom(module, aliases, level):
+                names = [(alias.name, alias.asname or alias.name) for alias in aliases]
+                yield code.From(level, module or "", names, node.lineno)
+            case ast.Import(aliases):
+                for alias in aliases:
+                    yield code.Import(alias.name, alias.asname or "", node.lineno)
             case ast.Assign(targets, value):
-                self._yields |= isinstance(value, ast.Yield | ast.YieldFrom)
-                yield Assign([target(x) for x in targets], expression(value))
+                self._runs_later |= isinstance(value, ast.Yield | ast.YieldFrom)
+                yield Assign(list(map(target, targets)), expression(value))
             case ast.Expr(value):
-                self._yields |= isinstance(value, ast.Yield | ast.YieldFrom)
-                yield from _effect(value)
+                self._runs_later |= isinstance(value, ast.Yield | ast.YieldFrom)
+                yield from _expression_statement(value)
             case ast.AnnAssign(name, annotation, value):
-                yield from () if self._in_function else self._annotated([annotation])
-                yield from [Assign([target(name)], expression(value))] if value else ()
+                if not self._in_function:
+                    yield from self._annotations([annotation])
+                if value:
+                    yield Assign([target(name)], expression(value))
             case ast.AugAssign(name, sign, value):
                 yield Assign([target(name)], expression(ast.BinOp(name, sign, value)))
             case ast.ClassDef():
                 yield self._class(node)
             case ast.If(test, body, orelse):
                 condition = expression(test)
-                yield code.If(
-                    condition, self.block(body), self.block(orelse), _is_typing(condition)
-                )
+                for_typing = _is_type_checking(condition)
+                yield code.If(condition, self.block(body), self.block(orelse), for_typing)
             case ast.Return(value):
                 yield code.Return(expression(value))
             case ast.Raise(error):
                 yield code.Raise(expression(error) if error else None)
-            case ast.Try(body, handlers, orelse, final):
-                caught = [code.Handler(_caught(x.type), self._handler(x)) for x in handlers]
-                yield code.Try(self.block(body), caught, self.block(orelse))
+            case ast.Try(body, excepts, orelse, final):
+                handlers = [self._handler(clause) for clause in excepts]
+                yield code.Try(self.block(body), handlers, self.block(orelse))
                 yield from self.block(final)
             case ast.With():
                 yield from self._with(node)
-            case ast.For(name, over, body, []) if not _jumps(body):
+            case ast.For(name, over, body, orelse=[]) if not _breaks_or_continues(body):
                 yield code.For(target(name), expression(over), self.block(body))
             case ast.Assert(test):
                 yield Assign([], opaque([test]))
@@ -105,109 +126,145 @@ class _Translator:
                 yield code.If(OPAQUE, list(self._inside(node)), [])
 
     def _inside(self, node: ast.AST) -> Iterator[Stmt]:
-        """What a statement with no translation of its own may bind or run."""
+        """Yield what a statement with no translation of its own may bind or run."""
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.stmt):
                 yield from self._statement(child)
             elif isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store):
-                yield Assign([code.Name(child.id)], OPAQUE)
+                yield _bind_unknown(child.id)
             else:
                 yield from self._inside(child)
 
-    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[Stmt]:
-        given = node.args
-        positional = [*given.posonlyargs, *given.args]
-        pairs = [*zip(reversed(positional), reversed(given.defaults), strict=False)]
-        pairs += zip(given.kwonlyargs, given.kw_defaults, strict=True)  # type: ignore[arg-type]
-        defaults = {name.arg: expression(value) for name, value in pairs if value}
-        named = [x.arg for x in (*given.args, *given.kwonlyargs)]
-        signature = code.Signature([x.arg for x in positional], named, defaults, bool(given.kwarg))
-        notes = [node.returns, *(x.annotation for x in (*positional, *given.kwonlyargs))]
-        yield from self._annotated(notes)
-        self._seen[place := ".".join((*self._path, node.name))] += 1
-        decorators = [expression(x) for x in node.decorator_list]
-        key = f"{place} {self._seen[place]}"
-        yield code.Def(node.name, key, signature, decorators, self._body(node))
+    def _function(self, node: _FunctionNode) -> Iterator[Stmt]:
+        parameters = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+        yield from self._annotations([node.returns, *(each.annotation for each in parameters)])
+        dotted_name = ".".join((*self._enclosing_names, node.name))
+        self._times_defined[dotted_name] += 1
+        key = f"{dotted_name} {self._times_defined[dotted_name]}"
+        decorators = expressions(node.decorator_list)
+        yield code.Def(node.name, key, _signature(node.args), decorators, self._body(node))
 
-    def _body(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Stmt] | None:
-        if getattr(getattr(node.body[0], "value", None), "id", "") == CUT:
+    def _body(self, node: _FunctionNode) -> list[Stmt] | None:
+        if _was_cut(node):
             return None
-        outer = self._in_function, self._yields
-        self._in_function, self._yields = True, isinstance(node, ast.AsyncFunctionDef)
-        self._path.append(node.name)
-        rest = (x for x in (node.args.vararg, node.args.kwarg) if x)
-        body = [*(Assign([code.Name(x.arg)], OPAQUE) for x in rest), *self.block(node.body)]
-        if self._yields:
+        outer_state = self._in_function, self._runs_later
+        self._in_function = True
+        self._runs_later = isinstance(node, ast.AsyncFunctionDef)
+        self._enclosing_names.append(node.name)
+        starred = (node.args.vararg, node.args.kwarg)
+        body = [_bind_unknown(parameter.arg) for parameter in starred if parameter]
+        body += self.block(node.body)
+        if self._runs_later:
             body = [code.If(OPAQUE, body, []), code.Return(OPAQUE)]
-        self._path.pop()
-        self._in_function, self._yields = outer
+        self._enclosing_names.pop()
+        self._in_function, self._runs_later = outer_state
         return body
 
     def _class(self, node: ast.ClassDef) -> Stmt:
-        self._path.append(node.name)
+        self._enclosing_names.append(node.name)
         body = self.block(node.body)
-        self._path.pop()
-        annotated = (x.target for x in node.body if isinstance(x, ast.AnnAssign))
+        self._enclosing_names.pop()
+        annotated = (inner.target for inner in node.body if isinstance(inner, ast.AnnAssign))
         return code.ClassDef(
-            node.name,
-            [expression(x) for x in node.bases],
-            [expression(x) for x in node.decorator_list],
-            [x.id for x in annotated if isinstance(x, ast.Name)],
-            bool(node.keywords),
-            body,
+            name=node.name,
+            bases=expressions(node.bases),
+            decorators=expressions(node.decorator_list),
+            fields=[name.id for name in annotated if isinstance(name, ast.Name)],
+            has_metaclass=bool(node.keywords),
+            body=body,
         )
 
-    def _annotated(self, notes: list[ast.expr | None]) -> Iterator[Stmt]:
-        compound = [x for x in notes if x and not isinstance(x, ast.Name | ast.Constant)]
-        if self._annotations and compound and (links := opaque(compound)) is not OPAQUE:
-            yield Assign([], Op("annotation", [links]))
+    def _annotations(self, nodes: list[ast.expr | None]) -> Iterator[Stmt]:
+        """Yield a statement that evaluates those annotations that could hold a link."""
+        if not self._evaluates_annotations:
+            return
+        compound = [
+            node for node in nodes if node and not isinstance(node, ast.Name | ast.Constant)
+        ]
+        links = opaque(compound) if compound else OPAQUE
+        if links is not OPAQUE:
+            yield Assign([], Op(code.ANNOTATION, [links]))
 
-    def _handler(self, node: ast.ExceptHandler) -> list[Stmt]:
-        named = [Assign([code.Name(node.name)], OPAQUE)] if node.name else []
-        return [*named, *self.block(node.body)]
+    def _handler(self, node: ast.ExceptHandler) -> code.Handler:
+        body = [_bind_unknown(node.name)] if node.name else []
+        return code.Handler(_caught_classes(node.type), body + self.block(node.body))
 
     def _with(self, node: ast.With) -> Iterator[Stmt]:
         for item in node.items:
-            names = [target(item.optional_vars)] if item.optional_vars else []
-            yield Assign(names, opaque([item.context_expr]))
-        text = " ".join(ast.unparse(item.context_expr) for item in node.items).lower()
-        imports = any(isinstance(x, ast.Import | ast.ImportFrom) for x in node.body)
-        # A context around imports is usually there to excuse them or to put them off.
-        if "suppress" in text or "raises" in text or (imports and "warnings" not in text):
+            targets = [target(item.optional_vars)] if item.optional_vars else []
+            yield Assign(targets, opaque([item.context_expr]))
+        if _may_swallow_errors(node):
             yield code.Try(self.block(node.body), [code.Handler(["BaseException"], [])], [])
         else:
             yield from self.block(node.body)
 
 
-def _effect(value: ast.expr) -> Iterator[Stmt]:
+def _bind_unknown(name: str) -> Stmt:
+    return Assign([code.Name(name)], OPAQUE)
+
+
+def _signature(parameters: ast.arguments) -> code.Signature:
+    positional = [parameter.arg for parameter in (*parameters.posonlyargs, *parameters.args)]
+    named = [parameter.arg for parameter in (*parameters.args, *parameters.kwonlyargs)]
+    # The defaults belong to the last of the positional parameters.
+    with_default = zip(reversed(positional), reversed(parameters.defaults), strict=False)
+    defaults = {name: expression(default) for name, default in with_default}
+    for parameter, default in zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True):
+        if default:
+            defaults[parameter.arg] = expression(default)
+    return code.Signature(positional, named, defaults, takes_any=bool(parameters.kwarg))
+
+
+def _was_cut(node: _FunctionNode) -> bool:
+    first_value = getattr(node.body[0], "value", None)
+    return isinstance(first_value, ast.Name) and first_value.id == CUT
+
+
+def _expression_statement(value: ast.expr) -> Iterator[Stmt]:
+    """Translate an expression that is there for its effect, such as `names.append("a")`."""
     match value:
         # A message cannot fail, so it must not cast doubt on the `try` around it.
-        case ast.Call(ast.Attribute(ast.Name(name)) | ast.Name(name)) if _MESSAGE.fullmatch(name):
+        case ast.Call(ast.Attribute(ast.Name(name)) | ast.Name(name)) if _MESSENGER.fullmatch(name):
             pass
-        case ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" as how), [item]):
-            more = expression(item) if how == "extend" else Op("Tuple", [expression(item)])
-            yield Assign([], Op("grow", [code.Name(name), more]))
-        case ast.Call(ast.Attribute(ast.Name(name), how)) if how in _MUTATORS:
+        case ast.Call(ast.Attribute(ast.Name(name), "append"), [item]):
+            yield _grow(name, Op("Tuple", [expression(item)]))
+        case ast.Call(ast.Attribute(ast.Name(name), "extend"), [items]):
+            yield _grow(name, expression(items))
+        case ast.Call(ast.Attribute(ast.Name(name), method)) if method in _MUTATORS:
             yield Assign([], expression(value))
-            yield Assign([], Op("grow", [code.Name(name), OPAQUE]))
+            yield _grow(name, OPAQUE)
         case _:
             yield Assign([], expression(value))
 
 
-def _is_typing(test: Expr) -> bool:
+def _grow(container: str, items: Expr) -> Stmt:
+    return Assign([], Op(code.GROW, [code.Name(container), items]))
+
+
+def _is_type_checking(test: Expr) -> bool:
     if isinstance(test, Op):
-        return test.sign == "Or" and any(map(_is_typing, test.parts))
+        return test.sign == "Or" and any(map(_is_type_checking, test.parts))
     return isinstance(test, code.Name | code.Attr) and test.name.endswith("TYPE_CHECKING")
 
 
-def _caught(kind: ast.expr | None) -> list[str]:
+def _caught_classes(kind: ast.expr | None) -> list[str]:
     if isinstance(kind, ast.Tuple):
-        return [name for item in kind.elts for name in _caught(item)]
+        return [name for item in kind.elts for name in _caught_classes(item)]
     name: str = getattr(kind, "id", "") or getattr(kind, "attr", "")
+    is_class_name = name[:1].isupper() and not name.isupper()
     # Anything but a class's name may be a variable that holds any classes.
-    return [name if name[:1].isupper() and not name.isupper() else "BaseException"]
+    return [name if is_class_name else "BaseException"]
 
 
-def _jumps(body: list[ast.stmt]) -> bool:
-    nodes = (x for statement in body for x in ast.walk(statement))
-    return any(isinstance(x, ast.Break | ast.Continue) for x in nodes)
+def _may_swallow_errors(node: ast.With) -> bool:
+    contexts = " ".join(ast.unparse(item.context_expr) for item in node.items).lower()
+    if "suppress" in contexts or "raises" in contexts:
+        return True
+    # A context around imports is usually there to excuse them or to put them off.
+    has_imports = any(isinstance(inner, ast.Import | ast.ImportFrom) for inner in node.body)
+    return has_imports and "warnings" not in contexts
+
+
+def _breaks_or_continues(body: list[ast.stmt]) -> bool:
+    nodes = (node for statement in body for node in ast.walk(statement))
+    return any(isinstance(node, ast.Break | ast.Continue) for node in nodes)

@@ -25,15 +25,6 @@ def all_statements(body: list[Stmt]) -> Iterator[Stmt]:
             yield from all_statements(block)
 
 
-def definitions(body: list[Stmt]) -> Iterator[code.Def]:
-    """Yield every function at any depth."""
-    for node in body:
-        if isinstance(node, code.Def):
-            yield node
-        for block in blocks(node):
-            yield from definitions(block)
-
-
 def statements_in_scope(body: list[Stmt]) -> Iterator[Stmt]:
     """Yield the statements of one scope, out of their branches and loops."""
     for node in body:
