@@ -2,46 +2,65 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from resolve_env.knowledge import Knowledge
-from resolve_env.link.distributions.tree import IMPORTABLE, Tree
+from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
 from resolve_env.link.summary.workers import Workers
 from resolve_env.machine.installed import Distribution, Installed
 
-_RECORDED = re.compile(r"^(\w[^,\n]*\.(?:pyi?|so|pyd|pth)),", re.M)
+UNPARSABLE = b"\0"
+"""What is read in place of a file that cannot be. Python's parser refuses a null byte."""
+# The path that starts a line of a RECORD file, if it is importable and not outside the folder.
+_RECORDED_PATH = re.compile(r"^(\w[^,\n]*\.(?:pyi?|so|pyd|pth)),", re.M)
 
 
 class _OnDisk(Tree):
+    """Files in a folder that is on the import path."""
+
     folder: Path
 
+    def files(self) -> Collection[str]:
+        """Return the paths of its files, which are listed only once."""
+        return self._files
+
     def read(self, path: str) -> bytes:
+        """Return the content of a file, or UNPARSABLE."""
         return read_or_unparsable(self.folder / path)
 
     def on_disk(self, path: str) -> str:
+        """Return where a file lies."""
         return os.path.join(self.folder, path)
-
-
-class _Recorded(_OnDisk):
-    def __init__(self, found: Distribution, workers: Workers) -> None:
-        super().__init__(found.name, str(found.version), workers)
-        self._found = found
-        self.folder = found.path.parent
-        self.complete = bool(found.record) and not found.checkout
-
-    @property
-    def key(self) -> str:
-        return f"{self._found.path} {self._found.path.stat().st_mtime_ns}"
 
     @cached_property
     def _files(self) -> frozenset[str]:
-        return frozenset(_RECORDED.findall(self._found.record))
+        return frozenset(self._list_files())
 
-    def files(self) -> Collection[str]:
-        return self._files
+    @abstractmethod
+    def _list_files(self) -> Iterable[str]: ...
+
+
+class _Recorded(_OnDisk):
+    """The files that an installed distribution's RECORD lists."""
+
+    def __init__(self, distribution: Distribution, workers: Workers) -> None:
+        super().__init__(distribution.name, str(distribution.version), workers)
+        self._distribution = distribution
+        self.folder = distribution.path.parent
+        self.complete = bool(distribution.record) and not distribution.checkout
+
+    @property
+    def key(self) -> str:
+        """Where it is installed, and when it was."""
+        path = self._distribution.path
+        return f"{path} {path.stat().st_mtime_ns}"
+
+    def _list_files(self) -> Iterable[str]:
+        return _RECORDED_PATH.findall(self._distribution.record)
 
 
 class _Loose(_OnDisk):
@@ -53,48 +72,68 @@ class _Loose(_OnDisk):
         super().__init__(owner, version, workers)
         self._path = path
         self.folder = path.parent
-        self.top_level = [path.name.partition(".")[0]]
+        self.top_level = [top_level_name(path.name)]
 
     @property
     def key(self) -> str:
+        """Where it lies."""
         return str(self._path)
 
-    @cached_property
-    def _files(self) -> frozenset[str]:
-        return frozenset(_walk(self.folder, self._path.name))
-
-    def files(self) -> Collection[str]:
-        return self._files
+    def _list_files(self) -> Iterable[str]:
+        return _importable_files(self.folder, self._path.name)
 
 
 def installed_trees(installed: Installed, workers: Workers, knowledge: Knowledge) -> list[Tree]:
-    found = installed.distributions
-    claimed = {(x.path.parent, top) for x in found.values() for top in x.top_level}
-    loose: list[Tree] = []
-    for folder in installed.folders:
-        for name in sorted(os.listdir(folder)) if folder.is_dir() else ():
-            top = name.partition(".")[0]
-            is_module = name == top or (IMPORTABLE.search(name) and not name.endswith(".pth"))
-            if (
-                is_module
-                and top.isidentifier()
-                and top[:2] != "__"
-                and (folder, top) not in claimed
-            ):
-                owner = min(knowledge.likely_providers(top), key=lambda x: (x not in found, x))
-                version = str(found[owner].version) if owner in found else ""
-                loose.append(_Loose(folder / name, owner, version, workers))
-    return [*loose, *(_Recorded(x, workers) for x in found.values())]
+    """Return a tree for each module that no distribution claims, then one for each distribution."""
+    distributions = installed.distributions
+    trees: list[Tree] = []
+    for path in _unclaimed_modules(installed):
+        owner = _likely_owner(top_level_name(path.name), distributions, knowledge)
+        version = str(distributions[owner].version) if owner in distributions else ""
+        trees.append(_Loose(path, owner, version, workers))
+    trees += (_Recorded(distribution, workers) for distribution in distributions.values())
+    return trees
 
 
 def read_or_unparsable(path: Path) -> bytes:
+    """Return the content of a file, or UNPARSABLE if it cannot be read."""
     try:
         return path.read_bytes()
     except OSError:
-        return b"\0"
+        return UNPARSABLE
 
 
-def _walk(folder: Path, path: str) -> Iterator[str]:
+def _unclaimed_modules(installed: Installed) -> Iterator[Path]:
+    claimed = {
+        (distribution.path.parent, top)
+        for distribution in installed.distributions.values()
+        for top in distribution.top_level
+    }
+    for folder in installed.folders:
+        if not folder.is_dir():
+            continue
+        for name in sorted(os.listdir(folder)):
+            if _is_module_name(name) and (folder, top_level_name(name)) not in claimed:
+                yield folder / name
+
+
+def _is_module_name(file_name: str) -> bool:
+    """Whether a file or folder of this name could be imported."""
+    top = top_level_name(file_name)
+    if not top.isidentifier() or top.startswith("__") or file_name.endswith(".pth"):
+        return False
+    return file_name == top or IMPORTABLE.search(file_name) is not None
+
+
+def _likely_owner(top: str, distributions: Mapping[str, Distribution], knowledge: Knowledge) -> str:
+    """Return the distribution that a module probably belongs to, preferring an installed one."""
+    providers = knowledge.likely_providers(top)
+    installed = providers & distributions.keys()
+    return min(installed or providers)
+
+
+def _importable_files(folder: Path, path: str) -> Iterator[str]:
+    """Yield a path below a folder if it is importable, or else such paths below it."""
     if IMPORTABLE.search(path):
         yield path
         return
@@ -102,4 +141,4 @@ def _walk(folder: Path, path: str) -> Iterator[str]:
         for entry in entries:
             is_package = entry.name.isidentifier() and entry.is_dir(follow_symlinks=False)
             if (is_package and entry.name != "__pycache__") or IMPORTABLE.search(entry.name):
-                yield from _walk(folder, f"{path}/{entry.name}")
+                yield from _importable_files(folder, f"{path}/{entry.name}")

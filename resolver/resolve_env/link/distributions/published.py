@@ -6,78 +6,98 @@ from collections.abc import Collection, Iterable
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File
 from resolve_env.index.remote_zip import Member, RemoteZip
-from resolve_env.link.distributions.tree import IMPORTABLE, Tree
+from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
 from resolve_env.link.summary.workers import Workers
 from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Once
 
-_BLOCK = 512 << 10
-_DATA = re.compile(r"^[^/]+\.data/(?:pure|plat)lib/")
+# The modules that start within one such stretch of a wheel are fetched together.
+_BLOCK_BYTES = 512 * 1024
+# What a wheel has in these folders is installed beside the rest of it.
+_DATA_FOLDER = re.compile(r"^[^/]+\.data/(?:pure|plat)lib/")
 _NOT_INSTALLED = re.compile(rf"({SIDE_FOLDERS}|scripts|setup|conftest)\b")
 
 
 class PublishedTree(Tree):
+    """The code in one of an index's files."""
+
     def __init__(self, name: str, version: str, file: File, index: Index, workers: Workers) -> None:
         super().__init__(name, version, workers)
         self._file = file
         self._index = index
         # A local file with no listed hash may be replaced at any time.
-        stable = file.sha256 or not file.url.startswith("file:")
-        self._key = file.key if stable else f"{file.key} {index.sha256(file)}"
+        is_stable = file.sha256 or not file.url.startswith("file:")
+        self._key = file.key if is_stable else f"{file.key} {index.sha256(file)}"
 
     @property
     def key(self) -> str:
+        """A text that identifies the published file."""
         return self._key
 
     def warm(self) -> None:
+        """Fetch the list of files."""
         self.files()
 
 
 class WheelTree(PublishedTree):
+    """A wheel, of which only the parts that are read are downloaded."""
+
     def __init__(self, name: str, version: str, file: File, index: Index, workers: Workers) -> None:
         super().__init__(name, version, file, index, workers)
         self._zip = Once[None, RemoteZip](
             lambda _: RemoteZip(index.transport, file.url, file.sha256)
         )
-        self._members = Once[None, dict[str, Member]](self._list)
-        self._fetched = Once[int, None](self._fetch_block)
+        self._members = Once[None, dict[str, Member]](self._list_members)
+        self._fetch_block_once = Once[int, None](self._fetch_block)
 
     def files(self) -> Collection[str]:
+        """Return the paths that its importable files would be installed at."""
         return self._members(None)
 
     def checksum(self, path: str) -> str:
+        """Return a file's checksum from the wheel's directory, without fetching the file."""
         member = self._members(None)[path]
         return f"{member.crc} {member.size}"
 
     def read(self, path: str) -> bytes:
+        """Return the content of a file."""
         member = self._members(None)[path]
         with self._index.reading(self._file):
-            self._fetched(member.offset // _BLOCK)
+            self._fetch_block_once(member.offset // _BLOCK_BYTES)
             return self._zip(None).read(member)
 
     def prefetch(self, paths: Iterable[str]) -> None:
+        """Fetch several files in few requests."""
         with self._index.reading(self._file):
             self._zip(None).prefetch(self._members(None)[path] for path in paths)
 
-    def _list(self, _: None) -> dict[str, Member]:
+    def _list_members(self, _: None) -> dict[str, Member]:
         cache = Cache("wheel-files")
-        if (kept := cache.get(self.key, dict[str, Member])) is None:
+        by_path = cache.get(self.key, dict[str, Member])
+        if by_path is None:
             with self._index.reading(self._file):
                 members = self._zip(None).members.values()
-            kept = {_DATA.sub("", x.name): x for x in members if IMPORTABLE.search(x.name)}
-            cache.put(self.key, kept)
-        return kept
+            importable = (member for member in members if IMPORTABLE.search(member.name))
+            by_path = {_DATA_FOLDER.sub("", member.name): member for member in importable}
+            cache.put(self.key, by_path)
+        return by_path
 
     def _fetch_block(self, block: int) -> None:
-        """A module's neighbours in the file are usually wanted next."""
+        """Fetch all the modules in a block, since a module's neighbours are usually wanted next."""
         members = self._members(None).values()
-        near = (x for x in members if x.offset // _BLOCK == block and x.name.endswith(".py"))
-        self._zip(None).prefetch(near)
+        self._zip(None).prefetch(
+            member
+            for member in members
+            if member.offset // _BLOCK_BYTES == block and member.name.endswith(".py")
+        )
 
 
 class SdistTree(PublishedTree):
-    """Its build may add modules, and decides which folders are installed."""
+    """The code that an sdist would probably install.
+
+    Its build may add modules, and decides which folders are installed.
+    """
 
     complete = False
 
@@ -86,31 +106,50 @@ class SdistTree(PublishedTree):
         self._sources = Once[None, dict[str, bytes]](self._unpack)
 
     def files(self) -> Collection[str]:
+        """Return the paths that its importable files would be installed at."""
         return self._sources(None)
 
     def read(self, path: str) -> bytes:
+        """Return the content of a file."""
         return self._sources(None)[path]
 
     def _unpack(self, _: None) -> dict[str, bytes]:
         cache = Cache("sdist-sources")
-        if (kept := cache.get(self.key, dict[str, bytes])) is None:
-            cache.put(self.key, kept := _installed_part(self._index.source_files(self._file)))
-        return kept
-
-
-def _installed_part(files: dict[str, bytes]) -> dict[str, bytes]:
-    listing = min((x for x in files if x.endswith(".egg-info/top_level.txt")), key=len, default="")
-    root = "src/" if any(x.startswith("src/") and x.endswith("/__init__.py") for x in files) else ""
-    root = listing[: listing.rpartition("/")[0].rfind("/") + 1] if listing else root
-    below = {x.removeprefix(root): data for x, data in files.items() if x.startswith(root)}
-    tops = set(files[listing].decode(errors="replace").split()) if listing else None
-    return {
-        path: data
-        for path, data in below.items()
-        if (top := path.partition("/")[0].partition(".")[0]) and IMPORTABLE.search(path)
-        if (top in tops if tops is not None else not _NOT_INSTALLED.match(top))
-    }
+        sources = cache.get(self.key, dict[str, bytes])
+        if sources is None:
+            sources = _installed_part(self._index.source_files(self._file))
+            cache.put(self.key, sources)
+        return sources
 
 
 def published_tree(name: str, version: str, file: File, index: Index, workers: Workers) -> Tree:
-    return (WheelTree if file.is_wheel else SdistTree)(name, version, file, index, workers)
+    """Return the tree of a wheel or an sdist."""
+    tree_class = WheelTree if file.is_wheel else SdistTree
+    return tree_class(name, version, file, index, workers)
+
+
+def _installed_part(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Return the files of an sdist that would be installed, by their paths once they are."""
+    root, listed_tops = _layout(files)
+    installed = {}
+    for full_path, content in files.items():
+        if not full_path.startswith(root):
+            continue
+        path = full_path.removeprefix(root)
+        top = top_level_name(path)
+        is_installed = not _NOT_INSTALLED.match(top) if listed_tops is None else top in listed_tops
+        if top and is_installed and IMPORTABLE.search(path):
+            installed[path] = content
+    return installed
+
+
+def _layout(files: dict[str, bytes]) -> tuple[str, set[str] | None]:
+    """Return the folder that holds an sdist's packages, and their names if it lists them."""
+    listings = [path for path in files if path.endswith(".egg-info/top_level.txt")]
+    if listings:
+        listing = min(listings, key=len)
+        egg_info = listing.rpartition("/")[0]
+        parent, slash, _ = egg_info.rpartition("/")
+        return parent + slash, set(files[listing].decode(errors="replace").split())
+    has_src = any(path.startswith("src/") and path.endswith("/__init__.py") for path in files)
+    return ("src/" if has_src else ""), None

@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from resolve_env.knowledge import Knowledge
-from resolve_env.link.distributions.installed import read_or_unparsable
-from resolve_env.link.distributions.tree import Tree
+from resolve_env.link.distributions.installed import UNPARSABLE, read_or_unparsable
+from resolve_env.link.distributions.tree import Tree, add_module
 from resolve_env.link.miss import PROJECT
 from resolve_env.link.summary.code import UNREADABLE, Summary
 from resolve_env.link.summary.workers import Workers
@@ -24,40 +24,50 @@ from resolve_env.system.files import decode, shown
 MOST_FILES = 20_000
 _SUFFIXES = (".py", ".ipynb")
 _NOT_SOURCE = {"site-packages", "dist-packages", "node_modules", "__pycache__", "build", "dist"}
+# A folder that holds one of these is an environment or a cache.
+_MARKS_OF_NOT_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+# The path of a module that exists, and that is not read.
+_UNREAD = "unread"
+# Any file in such a folder, or a file with such a name.
 _ASIDE = re.compile(
     rf"(?:^|/)(?:{SIDE_FOLDERS}|legacy|deprecated|third_party|vendor)/"
     r"|(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|setup|noxfile)\.py$"
 )
-_MAGIC = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?[%!?](?!=)(?:.*\\\n)*.*", re.M)
-_COMMENT = re.compile(r"^\s*#.*", re.M)
+# A line such as `%time f()` or `files = !ls`, with those that continue it. Group 1 is its indent.
+_IPYTHON_LINE = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?[%!?](?!=)(?:.*\\\n)*.*", re.M)
+_MAGICS_OF_PYTHON_CELLS = ("%%time", "%%capture")
+_COMMENT_LINE = re.compile(r"^\s*#.*", re.M)
 
 
 class SourceTree(Tree):
+    """The project's files, as one distribution.
+
+    A file's path here is "<project>/N/" and then its path below the Nth of the given folders.
+    """
+
     complete = False
 
     def __init__(self, paths: Sequence[Path], workers: Workers, *, named: bool) -> None:
-        """`named` says that the user gave these paths."""
+        """Each path is a file or a folder. Raises InputError if one does not exist."""
         super().__init__(PROJECT, "", workers)
         self._cache_key += repr([os.path.abspath(path) for path in paths])
         self.top_level = [PROJECT]
         self.named = named
+        """Whether the user gave these paths."""
         self.places: dict[str, Path] = {}
+        """Where each file really lies."""
         self.singled_out: set[str] = set()
+        """The files that were given one by one, and not as part of a folder."""
         self.is_cut = False
+        """Whether there were more than MOST_FILES."""
         for number, path in enumerate(paths):
-            if not path.exists():
-                raise InputError(f"the source {shown(path)} does not exist")
-            root = path if path.is_dir() else path.parent
-            for file in _walk(root) if path.is_dir() else [path]:
-                self.is_cut = len(self.places) >= MOST_FILES
-                if self.is_cut:
-                    return
-                key = f"{PROJECT}/{number}/{file.relative_to(root).as_posix()}"
-                self.places[key] = file
-                self.singled_out.update(() if path.is_dir() else [key])
+            self._add(path, f"{PROJECT}/{number}")
+            if self.is_cut:
+                break
 
     @cached_property
     def key(self) -> str:
+        """A hash of all its files, and of how they were given."""
         digest = hashlib.sha256(repr((self.named, sorted(self.singled_out))).encode())
         for path in self.places:
             digest.update(os.fsencode(f"{path} {self.checksum(path)}\n"))
@@ -65,20 +75,19 @@ class SourceTree(Tree):
 
     @cached_property
     def modules(self) -> dict[str, str]:
-        found: dict[str, str] = {}
+        """Each module's file. A plain folder has "" instead."""
+        paths: dict[str, str] = {}
         for path in self.places:
-            name = path.removesuffix(".py").removesuffix("/__init__")
-            found[name := name.replace(".", "-").replace("/", ".")] = path
-            while name := name.rpartition(".")[0]:
-                found.setdefault(name, "")
+            place = path.removesuffix(".py").removesuffix("/__init__")
+            add_module(paths, place.replace(".", "-").replace("/", "."), path)
         # What lies beside a single file is local too, though it is not read.
         for path in self.singled_out:
             folder = path.rpartition("/")[0].replace("/", ".")
             for beside in self.places[path].parent.iterdir():
                 if beside.suffix == ".py" or beside.is_dir():
                     is_code = beside.suffix == ".py" or (beside / "__init__.py").exists()
-                    found.setdefault(f"{folder}.{beside.stem}", "unread" * is_code)
-        return found
+                    paths.setdefault(f"{folder}.{beside.stem}", _UNREAD if is_code else "")
+        return paths
 
     @cached_property
     def readable_modules(self) -> dict[str, str]:
@@ -91,78 +100,108 @@ class SourceTree(Tree):
         return tuple(path for path in paths if self.summary(path) == UNREADABLE)
 
     def files(self) -> Collection[str]:
+        """Return the paths of its scripts and notebooks."""
         return self.places
 
     def read(self, path: str) -> bytes:
-        data = read_or_unparsable(self.places[path])
-        return _notebook_code(data) if path.endswith(".ipynb") else data
+        """Return the Python code in a file."""
+        content = read_or_unparsable(self.places[path])
+        return _notebook_code(content) if path.endswith(".ipynb") else content
 
     def summary(self, path: str, *, whole: bool = True) -> Summary:
+        """Return a file's summary, which for the project's own code is always the whole one."""
         return super().summary(path, whole=True)
 
     def is_aside(self, path: str) -> bool:
-        """Tests, examples and the like need not work for the project to."""
+        """Whether a file is a test, an example or the like, which the project can work without."""
         return path not in self.singled_out and bool(_ASIDE.search(path))
 
     def is_main(self, path: str) -> bool:
-        """Whether this file is surely served by the requirements at hand."""
-        at_the_top = self.named and path.count("/") == 2 and not self.is_aside(path)
+        """Whether a file is surely served by the requirements at hand."""
+        if path in self.singled_out:
+            return True
+        _project, _number, below_folder = path.split("/", maxsplit=2)
+        is_at_the_top = self.named and "/" not in below_folder and not self.is_aside(path)
         # A notebook's kernel brings packages of its own.
-        return path in self.singled_out or (at_the_top and path.endswith(".py"))
+        return is_at_the_top and path.endswith(".py")
 
     def uses(self, knowledge: Knowledge) -> set[str]:
-        """The uses whose signs are in the code."""
-        signs = knowledge.uses
-        cache, key = Cache("uses"), f"{self.key} {knowledge.digest}"
-        if (kept := cache.get(key, set[str])) is not None:
-            return kept
-        found: set[str] = set()
-        for path in (path for path in self.places if not self.is_aside(path)):
-            text = _COMMENT.sub("", self.read(path).decode(errors="replace"))
-            for use in signs.keys() - found:
-                found.update([use] if any(re.search(x, text) for x in signs[use]) else ())
-        cache.put(key, found)
-        return found
+        """Return the uses whose signs are in the code."""
+        cache = Cache("uses")
+        key = f"{self.key} {knowledge.digest}"
+        uses = cache.get(key, set[str])
+        if uses is None:
+            uses = self._search_for_uses(knowledge.uses)
+            cache.put(key, uses)
+        return uses
+
+    def _add(self, given: Path, prefix: str) -> None:
+        """Add a file, or the files below a folder, until there are too many."""
+        if not given.exists():
+            raise InputError(f"the source {shown(given)} does not exist")
+        is_folder = given.is_dir()
+        root = given if is_folder else given.parent
+        files = _source_files(root) if is_folder else [given]
+        for file in files:
+            if len(self.places) >= MOST_FILES:
+                self.is_cut = True
+                return
+            path = f"{prefix}/{file.relative_to(root).as_posix()}"
+            self.places[path] = file
+            if not is_folder:
+                self.singled_out.add(path)
+
+    def _search_for_uses(self, signs: dict[str, list[str]]) -> set[str]:
+        uses: set[str] = set()
+        for path in self.places:
+            if self.is_aside(path):
+                continue
+            text = _COMMENT_LINE.sub("", self.read(path).decode(errors="replace"))
+            for use in signs.keys() - uses:
+                if any(re.search(sign, text) for sign in signs[use]):
+                    uses.add(use)
+        return uses
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def _source_files(root: Path) -> Iterator[Path]:
+    """Yield the scripts and notebooks below a folder, apart from those that git ignores."""
     ignored = _git_ignored(root)
-    for folder, folders, files in os.walk(root):
+    for folder, subfolders, file_names in os.walk(root):
         here = Path(folder)
-        folders[:] = sorted(x for x in folders if _is_source(here / x) and here / x not in ignored)
-        wanted = (here / name for name in sorted(files) if name.endswith(_SUFFIXES))
+        subfolders[:] = sorted(
+            name for name in subfolders if _is_source(here / name) and here / name not in ignored
+        )
+        wanted = (here / name for name in sorted(file_names) if name.endswith(_SUFFIXES))
         yield from (path for path in wanted if path not in ignored and path.is_file())
 
 
 def _is_source(folder: Path) -> bool:
-    marked = any(os.path.exists(folder / x) for x in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
-    return not (folder.name.startswith(".") or folder.name in _NOT_SOURCE or marked)
+    if folder.name.startswith(".") or folder.name in _NOT_SOURCE:
+        return False
+    return not any(os.path.exists(folder / mark) for mark in _MARKS_OF_NOT_SOURCE)
 
 
 def _git_ignored(root: Path) -> set[Path]:
     if not shutil.which("git"):
         return set()
     # A repository's own settings could name a program for git to run.
-    command = [
-        "git",
-        "-c",
-        "core.fsmonitor=",
-        "ls-files",
-        "-zoi",
-        "--exclude-standard",
-        "--directory",
-    ]
-    listed = subprocess.run(command, cwd=root, capture_output=True).stdout
+    git = ["git", "-c", "core.fsmonitor="]
+    list_ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    listed = subprocess.run([*git, *list_ignored], cwd=root, capture_output=True).stdout
     return {root / os.fsdecode(name) for name in listed.split(b"\0") if name}
 
 
-def _notebook_code(data: bytes) -> bytes:
-    """The code cells in order, without IPython's own syntax or cells that are not Python."""
+def _notebook_code(content: bytes) -> bytes:
+    """Return the code cells in order, without IPython's own syntax or cells that are not Python."""
     try:
-        cells = [x for x in json.loads(decode(data))["cells"] if x["cell_type"] == "code"]
-        texts = ["".join(cell["source"]) for cell in cells]
+        cells = json.loads(decode(content))["cells"]
+        texts = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     except (ValueError, KeyError, TypeError, RecursionError):
-        return b"\0"
-    timed = ("%%time", "%%capture")
-    python = (x for x in texts if not x.lstrip().startswith("%%") or x.lstrip().startswith(timed))
-    return "\n".join(_MAGIC.sub(r"\1pass", text) for text in python).encode(errors="replace")
+        return UNPARSABLE
+    python = (_IPYTHON_LINE.sub(r"\1pass", text) for text in texts if _is_python_cell(text))
+    return "\n".join(python).encode(errors="replace")
+
+
+def _is_python_cell(text: str) -> bool:
+    start = text.lstrip()
+    return not start.startswith("%%") or start.startswith(_MAGICS_OF_PYTHON_CELLS)

@@ -14,14 +14,20 @@ from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Once
 
 IMPORTABLE = re.compile(r"\.(?:pyi?|pyc|so|pyd|pth)$")
-_ALL = re.compile(rb"\n__all__\b[^=\n]*=\s*[\[(]([^\])]*)")
-_QUOTED = re.compile(rb"""["'](\w+)["']""")
-_DEFINED = re.compile(rb"\n(?:class |def )?(\w+)[ (:]")
-_IMPORTED = re.compile(rb"\n(?:from \S+ )?import (\([^)]*|.*)")
+"""Matches the paths that bear on imports: modules, stubs, extensions and path files."""
+# What is between the brackets of `__all__ = [...]`.
+_ALL_LIST = re.compile(rb"\n__all__\b[^=\n]*=\s*[\[(]([^\])]*)")
+_QUOTED_WORD = re.compile(rb"""["'](\w+)["']""")
+# A class, function or variable that is defined at the start of a line.
+_DEFINED_NAME = re.compile(rb"\n(?:class |def )?(\w+)[ (:]")
+# What follows the `import` of an unindented statement, in brackets or on its line.
+_IMPORTED_NAMES = re.compile(rb"\n(?:from \S+ )?import (\([^)]*|.*)")
 _DECODER = msgspec.msgpack.Decoder(Summary)
 
 
 class Tree(ABC):
+    """A distribution's files and their summaries. Any thread may ask for a summary."""
+
     complete = True
     """Whether a module that is not among its files is certain not to be installed with it."""
 
@@ -29,45 +35,48 @@ class Tree(ABC):
         self.name = name
         self.version = version
         self.has_new_summaries = False
+        """Whether anything has been worked out that the cache did not have."""
+        self.exporters = Once[str, dict[str, list[str]]](self._exporters)
+        """Given a folder, returns for each name the files below it that may export that name."""
         self._workers = workers
         self._cache_key = f"{REVISION} {name} {version}"
-        self._kept = Once[None, dict[str, msgspec.Raw]](self._load)
+        self._encoded = Once[None, dict[str, msgspec.Raw]](self._read_cache)
         self._summaries = Once[tuple[str, bool], Summary](self._summarise)
-        self.exporters = Once[str, dict[str, list[str]]](self._exporters)
 
     @property
     @abstractmethod
     def key(self) -> str:
-        """Identifies the content of the whole."""
+        """A text that identifies the content of the whole."""
 
     @abstractmethod
     def files(self) -> Collection[str]:
-        """Paths below the folder that is on the import path."""
+        """Return the paths of its files, below the folder that is on the import path."""
 
     @abstractmethod
-    def read(self, path: str) -> bytes: ...
+    def read(self, path: str) -> bytes:
+        """Return the content of one of its files."""
 
     def checksum(self, path: str) -> str:
-        data = self.read(path)
-        return f"{zlib.crc32(data)} {len(data)}"
+        """Return a text that changes when a file does."""
+        content = self.read(path)
+        return f"{zlib.crc32(content)} {len(content)}"
 
     def summary(self, path: str, *, whole: bool = False) -> Summary:
+        """Return a file's summary. With `whole`, it has all function bodies and line numbers."""
         return self._summaries((path, whole))
 
     @cached_property
     def modules(self) -> dict[str, str]:
         """Each module's file. A namespace package has "" instead."""
-        found: dict[str, str] = {}
+        paths: dict[str, str] = {}
         for path in sorted(self.files(), key=_precedence):
             folder, _, file = path.rpartition("/")
             if path.endswith((".pyi", ".pth")) or "." in folder or "__pycache__" in folder:
                 continue
             stem = file.partition(".")[0]
-            name = (folder if stem == "__init__" else f"{folder}/{stem}").strip("/")
-            found[name := name.replace("/", ".")] = path
-            while (name := name.rpartition(".")[0]) and name not in found:
-                found[name] = ""
-        return found
+            place = folder if stem == "__init__" else f"{folder}/{stem}"
+            add_module(paths, place.strip("/").replace("/", "."), path)
+        return paths
 
     @cached_property
     def listing(self) -> str:
@@ -76,65 +85,91 @@ class Tree(ABC):
 
     @cached_property
     def top_level(self) -> list[str]:
-        return sorted({path.partition("/")[0].partition(".")[0] for path in self.files()})
+        """The names of its top-level modules and folders."""
+        return sorted(set(map(top_level_name, self.files())))
 
     def save(self) -> None:
+        """Write any new summaries to the cache."""
         if self.has_new_summaries:
-            Cache("summaries").put(self._cache_key, dict(self._kept(None)))
+            Cache("summaries").put(self._cache_key, dict(self._encoded(None)))
 
     def warm(self) -> None:
         """Start on the list of files, if that is slow to get."""
         return
 
     def on_disk(self, path: str) -> str:
-        """Where a file lies, if it can be edited without a change of `key`."""
+        """Return where a file lies, if it can be edited without a change of `key`; else ""."""
         return ""
 
     def prefetch(self, paths: Iterable[str]) -> None:
-        """These are about to be read."""
+        """Fetch together some files that are about to be read, if that is faster."""
         return
 
-    def _load(self, _: None) -> dict[str, msgspec.Raw]:
+    def _read_cache(self, _: None) -> dict[str, msgspec.Raw]:
+        """Return the cached summaries and exporters, each left encoded until it is needed."""
         return Cache("summaries").get(self._cache_key, dict[str, msgspec.Raw]) or {}
 
-    def _summarise(self, asked: tuple[str, bool]) -> Summary:
-        path, whole = asked
-        kept, key = self._kept(None), f"{self.checksum(path)} {whole:d} {path}"
-        if key not in kept:
+    def _summarise(self, request: tuple[str, bool]) -> Summary:
+        path, whole = request
+        encoded = self._encoded(None)
+        key = f"{self.checksum(path)} {whole:d} {path}"
+        if key not in encoded:
             self.has_new_summaries = True
-            kept[key] = msgspec.Raw(self._workers.summarise(self.read(path), whole=whole))
-        return _DECODER.decode(kept[key])
+            encoded[key] = msgspec.Raw(self._workers.summarise(self.read(path), whole=whole))
+        return _DECODER.decode(encoded[key])
 
     def _exporters(self, folder: str) -> dict[str, list[str]]:
-        """For each name that a file below a folder may export, those files.
-
-        A lazy package can export from thousands of files, so they are searched and not parsed.
-        """
-        kept, key = self._kept(None), f"{self.key} {folder}"
-        if key not in kept:
-            found: dict[str, list[str]] = {}
-            paths = sorted(x for x in self.files() if x.startswith(folder) and x.endswith(".py"))
-            self.prefetch(paths)
-            for path in paths:
-                for name in dict.fromkeys(_exports(path, b"\n" + self.read(path))):
-                    found.setdefault(name.decode(), []).append(path)
+        encoded = self._encoded(None)
+        key = f"{self.key} {folder}"
+        if key not in encoded:
+            exporters = self._search_for_exporters(folder)
             self.has_new_summaries = True
-            kept[key] = msgspec.Raw(msgspec.msgpack.encode(found))
-        return msgspec.msgpack.decode(kept[key], type=dict[str, list[str]])
+            encoded[key] = msgspec.Raw(msgspec.msgpack.encode(exporters))
+        return msgspec.msgpack.decode(encoded[key], type=dict[str, list[str]])
+
+    def _search_for_exporters(self, folder: str) -> dict[str, list[str]]:
+        # A lazy package can export from thousands of files, so they are searched and not parsed.
+        paths = sorted(
+            path for path in self.files() if path.startswith(folder) and path.endswith(".py")
+        )
+        self.prefetch(paths)
+        exporters: dict[str, list[str]] = {}
+        for path in paths:
+            for name in dict.fromkeys(_exported_names(path, self.read(path))):
+                exporters.setdefault(name.decode(), []).append(path)
+        return exporters
+
+
+def top_level_name(path: str) -> str:
+    """Return the top-level module that a file is, or lies in."""
+    return path.partition("/")[0].partition(".")[0]
+
+
+def add_module(paths: dict[str, str], name: str, path: str) -> None:
+    """Set a module's file, and add as namespace packages those of its parents that have none."""
+    paths[name] = path
+    parent = name.rpartition(".")[0]
+    while parent and parent not in paths:
+        paths[parent] = ""
+        parent = parent.rpartition(".")[0]
 
 
 def _precedence(path: str) -> tuple[bool, bool, bool]:
-    """As on import: a package hides a file of its name, and an extension hides its own source."""
+    """Return a key that sorts last the file that an import would choose.
+
+    A package hides a file of its name, and an extension hides its own source.
+    """
     return "/__init__." in path, not path.endswith(".pyc"), not path.endswith(".py")
 
 
-def _bound(source: bytes) -> list[bytes]:
-    imported = b" ".join(_IMPORTED.findall(source))
-    return [*_DEFINED.findall(source), *re.findall(rb"\w+", imported)]
-
-
-def _exports(path: str, source: bytes) -> list[bytes]:
+def _exported_names(path: str, source: bytes) -> list[bytes]:
+    """Return the names that a star import of a file may give, erring towards too many."""
     if path.endswith("__init__.py"):
-        return _QUOTED.findall(source)
-    listed = _ALL.findall(source, max(source.find(b"\n__all__"), 0))
-    return _QUOTED.findall(b" ".join(listed)) if listed else _bound(source)
+        return _QUOTED_WORD.findall(source)
+    # The patterns find the start of a line by the newline before it.
+    source = b"\n" + source
+    start = max(source.find(b"\n__all__"), 0)
+    if lists := _ALL_LIST.findall(source, start):
+        return _QUOTED_WORD.findall(b" ".join(lists))
+    imported = b" ".join(_IMPORTED_NAMES.findall(source))
+    return [*_DEFINED_NAME.findall(source), *re.findall(rb"\w+", imported)]
