@@ -1,4 +1,4 @@
-"""Finding the release at which something changes, in few probes."""
+"""Finding the release at which something changes, while asking about few releases."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -10,34 +10,47 @@ T = TypeVar("T")
 def nearest(
     releases: Sequence[T], holds: Callable[[T], bool | None], likely: T | None = None
 ) -> T | None:
-    """The first of the releases for which a probe is certain to hold, given one boundary.
+    """Return the first of the releases for which something is certain to hold, given one boundary.
 
-    Unknown is never taken for yes. The steps double, since a name may come and later go again.
+    `likely` is tried first. Unknown is never taken for yes. The search goes outwards in steps that
+    double, since a name may come and later go again.
     """
-    failed = -1
-    guess = [releases.index(likely)] if likely is not None and likely in releases else []
-    if guess and holds(releases[guess[0]]):
-        return _between(releases, holds, failed, guess[0])
-    for at in _steps(len(releases)):
-        if holds(releases[at]):
-            return _between(releases, holds, failed, at)
-        failed = at
+    if likely is not None and likely in releases:
+        guess = releases.index(likely)
+        if holds(releases[guess]):
+            return _first_holding(releases, holds, 0, guess)
+    start = 0
+    for position in _doubling_positions(len(releases)):
+        if holds(releases[position]):
+            return _first_holding(releases, holds, start, position)
+        start = position + 1
     return None
 
 
 def nearest_if_last(releases: Sequence[T], holds: Callable[[T], bool | None]) -> T | None:
-    """The same, for a change that lasts: one probe shows that there is none."""
-    last = len(releases) - 1
-    return _between(releases, holds, -1, last) if releases and holds(releases[last]) else None
+    """Return the same as `nearest`, for a change that lasts until the last of the releases.
+
+    So if there is no such change, one question shows it.
+    """
+    if releases and holds(releases[-1]):
+        return _first_holding(releases, holds, 0, len(releases) - 1)
+    return None
 
 
-def _steps(count: int) -> Iterator[int]:
-    at = 0
-    while at < count - 1:
-        yield at
-        at = 2 * at + 2
-    yield from range(count)[-1:]
+def _doubling_positions(count: int) -> Iterator[int]:
+    """Yield 0, 2, 6, 14 and so on, and then the last position of all."""
+    last = count - 1
+    position = 0
+    while position < last:
+        yield position
+        position = 2 * position + 2
+    if count:
+        yield last
 
 
-def _between(releases: Sequence[T], holds: Callable[[T], bool | None], no: int, yes: int) -> T:
-    return releases[bisect_left(releases, True, no + 1, yes, key=lambda x: holds(x) is True)]
+def _first_holding(
+    releases: Sequence[T], holds: Callable[[T], bool | None], start: int, known: int
+) -> T:
+    """Bisect from the position `start` to the position `known`, at which it does hold."""
+    first = bisect_left(releases, True, start, known, key=lambda release: holds(release) is True)
+    return releases[first]

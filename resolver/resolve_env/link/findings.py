@@ -15,77 +15,24 @@ _MOST_NAMES = 4
 
 
 def link_id(miss: Miss) -> str:
-    parts = (miss.importer, miss.module, miss.name, miss.keyword)
-    return LINK_PREFIX + "-".join(re.findall("[a-z0-9]+", " ".join(parts).lower()))
+    """Return the id under which a broken link is reported, and can be ignored."""
+    words = re.findall("[a-z0-9]+", " ".join(miss.link).lower())
+    return LINK_PREFIX + "-".join(words)
 
 
 def describe_link(miss: Miss, world: World) -> str:
-    """For example "diffusers 0.27.2 imports cached_download"."""
-    who = f"{miss.importer} {world.by_name[miss.importer].version}".strip()
-    if origin := origin_of(miss, world):
-        who = origin.path.name
+    """Return who makes a link to what, such as "diffusers 0.27.2 imports cached_download"."""
+    origin = _origin(miss, world)
+    importer = origin.path.name if origin else _with_version(miss.importer, world)
     if miss.keyword:
-        return f"{who} passes {miss.keyword} to {miss.name}"
+        return f"{importer} passes {miss.keyword} to {miss.name}"
     if miss.how == "attribute":
-        return f"{who} uses {miss.module}.{miss.name}"
-    return f"{who} imports {miss.name or miss.module}"
-
-
-def origin_of(miss: Miss, world: World) -> Origin | None:
-    source = world.by_name.get(miss.importer)
-    if not isinstance(source, SourceTree):
-        return None
-    path = source.places[miss.path]
-    return Origin(path, 0 if path.suffix == ".ipynb" else miss.line)
-
-
-def findings_of(misses: Iterable[Miss], world: World) -> Iterator[Finding]:
-    """One for each pair of packages, since one mismatch often breaks many links."""
-    groups: dict[object, list[Miss]] = {}
-    for miss in misses:
-        place = miss.path if miss.importer == PROJECT and miss.provider else ""
-        key = (miss.importer, place, miss.provider or miss.module, _severity(miss))
-        groups.setdefault(key, []).append(miss)
-    for first, *others in groups.values():
-        yield _finding(first, others, world)
-
-
-def _severity(miss: Miss) -> Severity:
-    return "error" if miss.certain else "warning" if miss.keyword else "note"
-
-
-def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
-    named = (x for x in (miss.importer, miss.provider) if x and x != PROJECT)
-    packages = {name: world.by_name[name].version or None for name in named}
-    origin = origin_of(miss, world)
-    cause = f"The link is made in {shown(origin.path) if origin else miss.path}"
-    cause += "." if miss.certain else ", by code that is optional or may never run."
-    if others:
-        names = [x.keyword or x.name or x.module for x in others]
-        more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-        cause += f" Also missing: {', '.join(names[:_MOST_NAMES])}{more}."
-    if miss.provider:
-        provider = f"{miss.provider} {packages[miss.provider] or ''}".strip()
-        lack = f"{provider} does not {'take' if miss.keyword else 'have'}"
-        other = "change the code" if origin else f"a release of {miss.importer} that does without"
-        remedy = f"Use a release of {miss.provider} that does, or {other}."
-    else:
-        lack, usual = "no package here provides", world.knowledge.module_providers.get(miss.module)
-        remedy = f"Add {usual[0] if usual else 'the package that provides it'}."
-    origins = (origin_of(x, world) for x in (miss, *others))
-    return Finding(
-        id=link_id(miss),
-        severity=_severity(miss),
-        packages=packages,
-        summary=f"{describe_link(miss, world)}, which {lack}",
-        remedy=remedy,
-        cause=cause,
-        symptom=symptom(miss),
-        locations=tuple(dict.fromkeys(filter(None, origins))),
-    )
+        return f"{importer} uses {miss.module}.{miss.name}"
+    return f"{importer} imports {miss.name or miss.module}"
 
 
 def symptom(miss: Miss) -> str:
+    """Return the error that Python would print for a broken link."""
     if not miss.name:
         return f"{miss.error}: No module named {miss.module!r}"
     if miss.keyword:
@@ -93,3 +40,81 @@ def symptom(miss: Miss) -> str:
     if miss.how == "import":
         return f"{miss.error}: cannot import name {miss.name!r} from {miss.module!r}"
     return f"{miss.error}: module {miss.module!r} has no attribute {miss.name!r}"
+
+
+def findings_of(misses: Iterable[Miss], world: World) -> Iterator[Finding]:
+    """Yield one finding for each pair of packages, since one mismatch often breaks many links."""
+    groups: dict[object, list[Miss]] = {}
+    for miss in misses:
+        own_file = miss.path if miss.importer == PROJECT and miss.provider else ""
+        key = (miss.importer, own_file, miss.provider or miss.module, _severity(miss))
+        groups.setdefault(key, []).append(miss)
+    for first, *others in groups.values():
+        yield _finding(first, others, world)
+
+
+def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
+    """Return a finding about one broken link, which mentions the others of its group."""
+    names = (name for name in (miss.importer, miss.provider) if name and name != PROJECT)
+    origins = (_origin(each, world) for each in (miss, *others))
+    return Finding(
+        id=link_id(miss),
+        severity=_severity(miss),
+        packages={name: world.by_name[name].version or None for name in names},
+        summary=f"{describe_link(miss, world)}, which {_lack(miss, world)}",
+        remedy=_remedy(miss, world),
+        cause=_cause(miss, others, world),
+        symptom=symptom(miss),
+        locations=tuple(dict.fromkeys(filter(None, origins))),
+    )
+
+
+def _severity(miss: Miss) -> Severity:
+    if miss.certain:
+        return "error"
+    return "warning" if miss.keyword else "note"
+
+
+def _lack(miss: Miss, world: World) -> str:
+    if not miss.provider:
+        return "no package here provides"
+    verb = "take" if miss.keyword else "have"
+    return f"{_with_version(miss.provider, world)} does not {verb}"
+
+
+def _remedy(miss: Miss, world: World) -> str:
+    if not miss.provider:
+        providers = world.knowledge.module_providers.get(miss.module)
+        return f"Add {providers[0]}." if providers else "Add the package that provides it."
+    if _origin(miss, world):
+        alternative = "change the code"
+    else:
+        alternative = f"a release of {miss.importer} that does without"
+    return f"Use a release of {miss.provider} that does, or {alternative}."
+
+
+def _cause(miss: Miss, others: list[Miss], world: World) -> str:
+    origin = _origin(miss, world)
+    file = shown(origin.path) if origin else miss.path
+    caveat = "" if miss.certain else ", by code that is optional or may never run"
+    cause = f"The link is made in {file}{caveat}."
+    if not others:
+        return cause
+    names = ", ".join(other.missing for other in others[:_MOST_NAMES])
+    if len(others) > _MOST_NAMES:
+        names += f" and {len(others) - _MOST_NAMES} more"
+    return f"{cause} Also missing: {names}."
+
+
+def _origin(miss: Miss, world: World) -> Origin | None:
+    """Return where the project's own code makes a link; None if a package makes it."""
+    source = world.by_name.get(miss.importer)
+    if not isinstance(source, SourceTree):
+        return None
+    path = source.places[miss.path]
+    # A line of a notebook's joined cells is no line of its file.
+    return Origin(path, 0 if path.suffix == ".ipynb" else miss.line)
+
+
+def _with_version(name: str, world: World) -> str:
+    return f"{name} {world.by_name[name].version}".strip()

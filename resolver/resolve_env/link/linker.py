@@ -1,4 +1,7 @@
-"""The link check's answers: cached, and worked out with the files fetched ahead of need."""
+"""The link check's answers: cached, and worked out with the files fetched ahead of need.
+
+`questions` is imported only where an answer has to be worked out, since it loads the interpreter.
+"""
 
 import gc
 import os
@@ -21,12 +24,17 @@ from resolve_env.system.threads import Background
 
 _THREADS = 8
 # Each module on a chain of imports takes about ten of our frames.
-_RECURSION = 6000
-_STRAY = re.compile(rf"_|({SIDE_FOLDERS}|testing|scripts|tools|setup|src)$")
+_RECURSION_LIMIT = 6000
+# A top-level module that is private, or that was packaged by mistake.
+_STRAY_MODULE = re.compile(rf"_|({SIDE_FOLDERS}|testing|scripts|tools|setup|src)$")
+# Python gives nothing this hash, so it differs from the stamp of any files that exist.
+_STAMP_OF_MISSING_FILE = -1
 
 
 @dataclass(frozen=True)
 class Linked:
+    """The result of checking the links in one world."""
+
     misses: tuple[Miss, ...]
     modules: int
     """How many were reached."""
@@ -35,114 +43,137 @@ class Linked:
     watched: tuple[str, ...] = ()
     """The installed files that were read. People do mend a breakage by editing one."""
     stamp: int = 0
+    """A hash of the times at which the watched files last changed."""
 
 
 class Linker:
+    """Answers questions about links, from the cache where it can. Close it when done."""
+
     def __init__(self) -> None:
         self.workers = Workers()
         self._background = Background(_THREADS)
         self._answers = Cache("links")
-        self._trees: set[Tree] = set()
-        self._guessed: set[tuple[Tree, str]] = set()
+        self._trees_read: set[Tree] = set()
+        self._files_read_ahead: set[tuple[Tree, str]] = set()
 
     def close(self) -> None:
+        """Stop the threads and processes, and save the summaries that they made."""
         self._background.close()
         self.workers.close()
-        for tree in self._trees:
+        for tree in self._trees_read:
             tree.save()
 
     def link(self, world: World, direct: Collection[str], modules: Sequence[str] = ()) -> Linked:
-        """From importing each direct requirement and `modules`, and from the project's code."""
+        """Check the project's code, and the import of each direct requirement and of `modules`."""
         key = f"{world.key} from {sorted(direct)} {list(modules)}"
-        kept = self._answers.get(key, Linked)
-        if kept is None or kept.stamp != _stamp(kept.watched):
-            with self._reading(world):
-                kept = self._link(world, direct, modules)
-            self._answers.put(key, kept)
-        return kept
+        linked = self._answers.get(key, Linked)
+        if linked is None or linked.stamp != _stamp(linked.watched):
+            with self._interpreting(world):
+                linked = self._link(world, direct, modules)
+            self._answers.put(key, linked)
+        return linked
 
     def provides(self, world: World, miss: Miss) -> bool | None:
         """Whether what was missed is there in this world; None if that is not known."""
-        return self._probe(world, miss, "")
+        return self._ask(world, miss, importing_module="")
 
     def makes(self, world: World, miss: Miss) -> bool:
         """Whether the importer's file makes the same broken link in this world."""
         tree = world.by_name[miss.importer]
         module = next((name for name, path in tree.modules.items() if path == miss.path), "")
-        return bool(module and self._probe(world, miss, module))
+        return bool(module and self._ask(world, miss, importing_module=module))
 
-    def _probe(self, world: World, miss: Miss, module: str) -> bool | None:
-        key = f"{world.key} {module} {miss}"
-        if (kept := self._answers.get(key, list[bool | None])) is None:
-            with self._reading(world):
-                from resolve_env.link.questions import makes, provides
+    def _ask(self, world: World, miss: Miss, *, importing_module: str) -> bool | None:
+        """Return the answer to `makes` for a module, or with no module the answer to `provides`."""
+        key = f"{world.key} {importing_module} {miss}"
+        # The answer is kept in a list, to tell an answer of None from none in the cache.
+        if cached := self._answers.get(key, list[bool | None]):
+            return cached[0]
+        with self._interpreting(world):
+            from resolve_env.link.questions import makes, provides
 
-                kept = [makes(world, miss, module) if module else provides(world, miss)]
-            self._answers.put(key, kept)
-        return kept[0]
+            if importing_module:
+                answer: bool | None = makes(world, miss, importing_module)
+            else:
+                answer = provides(world, miss)
+        self._answers.put(key, [answer])
+        return answer
 
     def _link(self, world: World, direct: Collection[str], modules: Sequence[str]) -> Linked:
         from resolve_env.link.questions import follow
 
-        trees = filter(None, map(world.by_name.get, direct))
-        roots = [
-            *sorted(module for tree in trees for module in main_modules(tree, world.knowledge)),
-            *modules,
-        ]
+        trees = (world.by_name[name] for name in direct if name in world.by_name)
+        roots = sorted(module for tree in trees for module in main_modules(tree, world.knowledge))
+        roots += modules
         for root in roots:
-            self._guess(world, root)
-        followed = follow(world, roots, partial(self._load, world))
-        misses, reached, unreadable = followed.misses, followed.reached, followed.unreadable
-        watched = tuple(filter(None, (tree.on_disk(path) for tree, path in reached)))
-        return Linked(misses, len(reached), unreadable, watched, _stamp(watched))
+            self._read_ahead(world, root)
+        followed = follow(world, roots, partial(self._load_summary, world))
+        places = (tree.on_disk(path) for tree, path in followed.reached)
+        watched = tuple(filter(None, places))
+        return Linked(
+            followed.misses, len(followed.reached), followed.unreadable, watched, _stamp(watched)
+        )
 
     @contextmanager
-    def _reading(self, world: World) -> Iterator[None]:
-        self._trees.update(world.trees)
+    def _interpreting(self, world: World) -> Iterator[None]:
+        """Start fetching a world's file lists, and fit this process for the interpreter's work."""
+        self._trees_read.update(world.trees)
         for tree in world.trees:
             self._background.submit(tree.warm)
-        limit, collecting = sys.getrecursionlimit(), gc.isenabled()
-        sys.setrecursionlimit(max(limit, _RECURSION))
+        old_limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(old_limit, _RECURSION_LIMIT))
+        was_collecting = gc.isenabled()
         # Millions of long-lived objects are made here, and each collection would visit them all.
         gc.disable()
         try:
             yield
         finally:
-            sys.setrecursionlimit(limit)
-            if collecting:
+            sys.setrecursionlimit(old_limit)
+            if was_collecting:
                 gc.enable()
 
-    def _load(self, world: World, tree: Tree, name: str, path: str) -> code.Summary:
+    def _load_summary(self, world: World, tree: Tree, module: str, path: str) -> code.Summary:
         summary = tree.summary(path)
         if tree.has_new_summaries:
-            self._guess(world, name)
+            self._read_ahead(world, module)
         return summary
 
-    def _guess(self, world: World, name: str) -> None:
-        """Start on the modules that this one will probably import."""
-        for tree, path in world.find(name)[:1]:
-            if path.endswith(".py") and (tree, path) not in self._guessed:
-                self._guessed.add((tree, path))
-                self._background.submit(partial(self._follow, world, tree, name, path))
+    def _read_ahead(self, world: World, module: str) -> None:
+        """Start in the background on a module, and on those that it will probably import."""
+        locations = world.find(module)
+        if not locations:
+            return
+        tree, path = locations[0]
+        if path.endswith(".py") and (tree, path) not in self._files_read_ahead:
+            self._files_read_ahead.add((tree, path))
+            self._background.submit(partial(self._read_with_imports, world, tree, module, path))
 
-    def _follow(self, world: World, tree: Tree, module: str, path: str) -> None:
+    def _read_with_imports(self, world: World, tree: Tree, module: str, path: str) -> None:
         from resolve_env.link.questions import likely_imports
 
         body = tree.summary(path).body
-        for name in likely_imports(body, module, path) if tree.has_new_summaries else ():
+        # While a tree's summaries come from the cache, there is nothing to fetch ahead.
+        if not tree.has_new_summaries:
+            return
+        for name in likely_imports(body, module, path):
+            # Importing a module imports each of its parents too.
             while name:
-                self._guess(world, name)
+                self._read_ahead(world, name)
                 name = name.rpartition(".")[0]
 
 
 def main_modules(tree: Tree, knowledge: Knowledge) -> list[str]:
-    """What someone who asks for a distribution will import."""
-    tabled = [x for x, names in knowledge.module_providers.items() if tree.name in names]
-    forms = {tree.name.replace("-", joint) for joint in ("_", ".", "")}
-    named = [x for x in (*forms, *tabled, *tree.top_level) if tree.modules.get(x)]
-    if exact := [x for x in named if x.lower() in forms] or [x for x in named if x in tabled]:
-        return sorted(set(exact))
-    public = [x for x in tree.top_level if tree.modules.get(x) and not _STRAY.match(x)]
+    """Return the modules that someone who asks for a distribution will import.
+
+    Those are the ones named after it, or else those known to be its own, or else its only one.
+    """
+    spellings = {tree.name.replace("-", joint) for joint in ("_", ".", "")}
+    known = [module for module, names in knowledge.module_providers.items() if tree.name in names]
+    present = {name for name in (*spellings, *known, *tree.top_level) if tree.modules.get(name)}
+    namesakes = [module for module in present if module.lower() in spellings]
+    if chosen := namesakes or present.intersection(known):
+        return sorted(chosen)
+    public = [top for top in tree.top_level if top in present and not _STRAY_MODULE.match(top)]
     return public if len(public) == 1 else []
 
 
@@ -150,4 +181,4 @@ def _stamp(paths: Iterable[str]) -> int:
     try:
         return hash(tuple(os.stat(path).st_mtime_ns for path in paths))
     except OSError:
-        return -1
+        return _STAMP_OF_MISSING_FILE

@@ -1,17 +1,23 @@
-"""A link that is certainly broken."""
+"""A broken link, as data."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 PROJECT = "<project>"
 """The project's own code, as a distribution and as a top-level package."""
+How = Literal["import", "attribute", "call"]
+"""The ways in which code can link to a name."""
+_ERRORS = {"import": "ImportError", "attribute": "AttributeError", "call": "TypeError"}
 
 
 @dataclass(frozen=True)
 class Miss:
+    """A module, name or keyword that one distribution uses, and that is certainly not there."""
+
     importer: str
     """The distribution whose code makes the link."""
     path: str
+    """The importer's file that makes it."""
     line: int
     """Known only in the project's own code."""
     provider: str
@@ -20,17 +26,14 @@ class Miss:
     name: str = ""
     """Empty if the module itself is missing. With a keyword, what is called."""
     keyword: str = ""
-    how: Literal["import", "attribute", "call"] = "import"
+    how: How = "import"
     certain: bool = True
     """Whether the code that makes the link is certain to run."""
 
     @property
     def error(self) -> str:
-        if not self.name:
-            return "ModuleNotFoundError"
-        return {"import": "ImportError", "attribute": "AttributeError", "call": "TypeError"}[
-            self.how
-        ]
+        """The class of the error that Python would raise."""
+        return _ERRORS[self.how] if self.name else "ModuleNotFoundError"
 
     @property
     def missing(self) -> str:
@@ -39,5 +42,5 @@ class Miss:
 
     @property
     def link(self) -> tuple[str, str, str, str]:
-        """The same wherever in the importer it is made."""
+        """What identifies the link, wherever in the importer it is made."""
         return self.importer, self.module, self.name, self.keyword

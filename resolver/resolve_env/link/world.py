@@ -13,30 +13,37 @@ from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.summary.code import REVISION
 from resolve_env.model.target import Target
 
-# The first Python without each, and with each: from the "What's New" pages.
-_REMOVED = {
-    (3, 9): "dummy_threading",
-    (3, 10): "formatter parser symbol",
-    (3, 11): "binhex",
-    (3, 12): "asynchat asyncore distutils imp smtpd",
-    (3, 13): "aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap msilib nis nntplib "
-    "ossaudiodev pipes sndhdr spwd sunau telnetlib uu xdrlib",
-}
-_ADDED = {(3, 9): "graphlib zoneinfo", (3, 11): "tomllib", (3, 14): "annotationlib compression"}
-_CHANGES = {
-    name: (version, table is _ADDED)
-    for table in (_REMOVED, _ADDED)
-    for version, names in table.items()
-    for name in names.split()
-}
+
+def _by_module(table: dict[tuple[int, int], str]) -> dict[str, tuple[int, int]]:
+    return {module: python for python, modules in table.items() for module in modules.split()}
+
+
+# The first Python without each standard module, and with each: from the "What's New" pages.
+_REMOVED_IN = _by_module(
+    {
+        (3, 9): "dummy_threading",
+        (3, 10): "formatter parser symbol",
+        (3, 11): "binhex",
+        (3, 12): "asynchat asyncore distutils imp smtpd",
+        (3, 13): "aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap msilib nis nntplib "
+        "ossaudiodev pipes sndhdr spwd sunau telnetlib uu xdrlib",
+    }
+)
+_ADDED_IN = _by_module(
+    {(3, 9): "graphlib zoneinfo", (3, 11): "tomllib", (3, 14): "annotationlib compression"}
+)
 # Whether these exist depends on the system, on how Python was built, or on who made the venv.
 _SOMETIMES = {"curses", "dbm", "fcntl", "grp", "msvcrt", "nt", "pip", "posix", "pty", "pwd", "tty"}
 _SOMETIMES |= {"readline", "resource", "sitecustomize", "syslog", "termios", "test", "tkinter"}
 _SOMETIMES |= {"winreg", "winsound", "__main__"}
+# A target with no patch number stands for an up-to-date one.
+_LATEST = 99
 
 
 @dataclass(frozen=True)
 class World:
+    """Everything that code could import, if these distributions were installed on a target."""
+
     trees: Sequence[Tree]
     target: Target
     knowledge: Knowledge
@@ -45,64 +52,88 @@ class World:
 
     @cached_property
     def key(self) -> str:
-        target = self.target
-        facts = [REVISION, sys.version_info[:2], target.as_settings(patch=True), self.complete]
-        text = repr([*facts, self.knowledge.digest, *(tree.key for tree in self.trees)])
-        return hashlib.sha256(text.encode()).hexdigest()
+        """A hash of all that an answer about this world depends on."""
+        facts = [
+            REVISION,
+            sys.version_info[:2],
+            self.target.as_settings(patch=True),
+            self.complete,
+            self.knowledge.digest,
+            *(tree.key for tree in self.trees),
+        ]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     @cached_property
     def by_name(self) -> dict[str, Tree]:
+        """The first tree of each distribution."""
         return {tree.name: tree for tree in reversed(self.trees)}
 
     @cached_property
     def by_top(self) -> dict[str, list[Tree]]:
-        found: dict[str, list[Tree]] = {}
+        """The trees that have each top-level module."""
+        trees: dict[str, list[Tree]] = {}
         for tree in self.trees:
             for top in tree.top_level:
-                found.setdefault(top, []).append(tree)
-        return found
+                trees.setdefault(top, []).append(tree)
+        return trees
 
     @cached_property
     def python(self) -> tuple[int, ...]:
+        """The target's major, minor and patch version of Python."""
         release = (self.target.python or Version("3")).release
-        # A target with no patch number stands for an up-to-date one.
-        return (*release, 99, 99)[:3]
+        return (*release, _LATEST, _LATEST)[:3]
 
     def with_tree(self, tree: Tree) -> "World":
-        return replace(self, trees=[tree, *(x for x in self.trees if x.name != tree.name)])
+        """Return this world with a tree in place of any others of its distribution."""
+        others = (other for other in self.trees if other.name != tree.name)
+        return replace(self, trees=[tree, *others])
 
     def find(self, module: str) -> list[tuple[Tree, str]]:
-        """Each tree that has the module, with its file; those of a namespace package have none."""
+        """Return each tree that has a module, with the path of its file.
+
+        The path is empty for a namespace package, which counts only if no tree has a file.
+        """
         trees = self.by_top.get(module.partition(".")[0], ())
-        found = [(tree, tree.modules[module]) for tree in trees if module in tree.modules]
-        return [pair for pair in found if pair[1]] or found
+        locations = [(tree, tree.modules[module]) for tree in trees if module in tree.modules]
+        with_file = [(tree, path) for tree, path in locations if path]
+        return with_file or locations
 
     def in_standard_library(self, top: str) -> bool | None:
+        """Whether the target's Python comes with a top-level module; None if it may or may not."""
         if top in _SOMETIMES:
             return None
-        if top in _CHANGES:
-            version, added = _CHANGES[top]
-            return added == (self.python >= version)
-        return (
-            None if top.startswith("_") and top != "__future__" else top in sys.stdlib_module_names
-        )
+        if top in _REMOVED_IN:
+            return self.python < _REMOVED_IN[top]
+        if top in _ADDED_IN:
+            return self.python >= _ADDED_IN[top]
+        if top.startswith("_") and top != "__future__":
+            return None
+        return top in sys.stdlib_module_names
 
     def usual_provider(self, module: str) -> Tree | None:
-        """The distribution here that other releases of have had this top-level module."""
+        """Return the distribution here that has had a top-level module in other releases."""
         names = self.knowledge.module_providers.get(module, ())
         return next((self.by_name[name] for name in names if name in self.by_name), None)
 
     def could_appear(self, module: str, path_makers: Iterable[Tree]) -> bool:
-        """Whether a module that no file list shows could be importable all the same."""
-        owners = (self.usual_provider(module), self.by_name.get(module.replace("_", "-").lower()))
+        """Whether a module that no file list shows could be importable all the same.
+
+        A build may make it. Or it lies deeper in a distribution that adds to `sys.path`: one of the
+        `path_makers`, or one with a .pth file.
+        """
+        namesake = self.by_name.get(module.replace("_", "-").lower())
+        owners = (self.usual_provider(module), namesake)
         if not self.complete or any(tree and not tree.complete for tree in owners):
             return True
         path = module.replace(".", "/")
         forms = (f"/{path}/", f"/_{path}/", f"/{path}.")
-        trees = (*path_makers, *self._with_pth)
+        trees = (*path_makers, *self._trees_with_pth)
         return any(form in tree.listing for tree in trees for form in forms)
 
     @cached_property
-    def _with_pth(self) -> list[Tree]:
-        whole = (tree for tree in self.trees if tree.complete)
-        return [x for x in whole if any(y.endswith(".pth") and "/" not in y for y in x.files())]
+    def _trees_with_pth(self) -> list[Tree]:
+        return [tree for tree in self.trees if tree.complete and _has_pth(tree)]
+
+
+def _has_pth(tree: Tree) -> bool:
+    return any(path.endswith(".pth") and "/" not in path for path in tree.files())

@@ -1,12 +1,10 @@
 """Finding and importing a module, and reporting what is not there."""
 
-from typing import Literal
-
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import Run, UndecidedError
 from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Frame, Module, Standard
-from resolve_env.link.miss import PROJECT, Miss
+from resolve_env.link.miss import PROJECT, How, Miss
 from resolve_env.link.summary.code import From
 from resolve_env.link.world import World
 
@@ -75,7 +73,7 @@ def report_miss(
     module: str,
     name: str = "",
     keyword: str = "",
-    how: Literal["import", "attribute", "call"] = "import",
+    how: How = "import",
 ) -> None:
     """Fail the frame's run with a broken link, described as in `Miss`.
 
