@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from resolve_env.audits import binaries, torch_abi
-from resolve_env.audits.extensions import native_findings
+from resolve_env.audits.extensions import extension_findings
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import inspect_environment
 from resolve_env.model.target import Platform
@@ -25,7 +25,7 @@ def venv():
 
 def check(venv, platform="linux"):
     environment = replace(inspect_environment(venv.folder), platform=Platform.parse(platform))
-    report = native_findings(read_installed(environment.sites), environment, KNOWLEDGE)
+    report = extension_findings(read_installed(environment.sites), environment, KNOWLEDGE)
     return list(report.findings), list(report.unchecked)
 
 

@@ -12,7 +12,7 @@ from resolve_env.model.results import PartialReport
 from resolve_env.model.torch_build import TORCH
 
 
-def native_findings(
+def extension_findings(
     installed: Installed, environment: Environment, knowledge: Knowledge
 ) -> PartialReport:
     """Return a report of the extensions that were built for another NumPy or another torch."""

@@ -35,14 +35,14 @@ def broken_records(installed: Installed, environment: Environment) -> Iterator[F
     """Yield a finding for each record that cannot be read, and each package recorded twice."""
     for path, problem in installed.damaged:
         yield _damaged_finding(path, problem, environment)
-    for second in installed.doubles:
+    for second in installed.duplicates:
         first = installed.distributions[second.name]
         # Debian and conda ship an egg-info beside a dist-info of the same release.
         if first.version != second.version:
             yield _duplicate_finding(first, second, environment)
 
 
-def drift(
+def lock_drift(
     locked: Iterable[Demand], installed: Installed, environment: Environment, repair: Repair
 ) -> Iterator[Finding]:
     """Yield a finding for each pin that is not installed, and one for all that is not pinned."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from resolve_env.audits.extensions import native_findings
-from resolve_env.audits.health import broken_records, drift, unmet_requirements
+from resolve_env.audits.extensions import extension_findings
+from resolve_env.audits.health import broken_records, lock_drift, unmet_requirements
 from resolve_env.audits.known_breakages import installed_matcher, known_breakages
 from resolve_env.audits.mixed_builds import mixed_builds
 from resolve_env.audits.overlap import shared_modules
@@ -89,7 +89,7 @@ def _check_drift(subject: EnvironmentToAudit) -> PartialReport:
     if path is None:
         return PartialReport()
     repair = run_resolve_env("sync", shown(path), "--venv", shown(environment.prefix))
-    findings = drift(read_lock(path).inputs.demands, subject.installed, environment, repair)
+    findings = lock_drift(read_lock(path).inputs.demands, subject.installed, environment, repair)
     return PartialReport(tuple(findings), checked=(f"drift from {shown(path)}",))
 
 
@@ -110,7 +110,7 @@ def _check_links(subject: EnvironmentToAudit, known: Sequence[Finding]) -> Parti
 
 def _check_binaries(subject: EnvironmentToAudit, known: Sequence[Finding]) -> PartialReport:
     """Report extensions that do not fit, unless a known finding is about the same packages."""
-    report = native_findings(subject.installed, subject.environment, subject.config.knowledge)
+    report = extension_findings(subject.installed, subject.environment, subject.config.knowledge)
     covered = [finding.packages.keys() for finding in known if not finding.is_note]
     findings = tuple(
         finding

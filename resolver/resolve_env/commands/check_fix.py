@@ -65,8 +65,8 @@ def _solved_edits(
     at_fault = {demand.name for fault in faults for demand in fault.demands}
     try:
         with catalog_for(file.config, machine, inputs.sources, progress) as catalog:
-            demands = _from_index(inputs.demands, catalog.environment)
-            constraints = _from_index(inputs.constraints, catalog.environment)
+            demands = _from_index(inputs.demands, catalog.markers)
+            constraints = _from_index(inputs.constraints, catalog.markers)
             others = {demand.name for demand in (*demands, *constraints)} - at_fault
             problem = Problem(catalog, catalog.matcher, demands, constraints, rules)
             relaxation = find_plan(Goal(problem, may_relax=True, keep=others)).relaxation

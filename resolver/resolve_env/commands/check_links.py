@@ -39,14 +39,14 @@ def check_links(
         catalog_for(config, machine, inputs.sources) as catalog,
         link_check_for(config, inputs.files) as link_check,
     ):
-        asked = applicable(inputs.demands, catalog.environment)
+        asked = applicable(inputs.demands, catalog.markers)
         demands = [demand for demand in asked if demand.is_from_index]
         pins = {demand.name: demand.pinned for demand in demands if demand.pinned}
         versions = pins if lock else _fresh_install(catalog, demands, inputs)
         if versions is None:
             why = f"{shown(inputs.files[0])} does not resolve; `resolve-env lock` says why"
             return PartialReport(unchecked=(Unchecked("Imports between packages", why),))
-        catalog.load(versions)
+        catalog.prefetch_listings(versions)
         trees = ReleaseHistory(catalog, link_check.linker).trees(versions)
         has_all = len(trees) == len(versions) and len(demands) == len(asked)
         world = link_check.world(
@@ -68,7 +68,7 @@ def _fresh_install(
     catalog: Catalog, demands: list[Demand], inputs: Inputs
 ) -> dict[str, Version] | None:
     """Return what an installer that knows no rules would choose, or None if it would fail."""
-    constraints = applicable(inputs.constraints, catalog.environment)
+    constraints = applicable(inputs.constraints, catalog.markers)
     bounds = tuple(demand for demand in constraints if not demand.url)
     solution = search_or_none(Problem(catalog, catalog.matcher, tuple(demands), bounds))
     return None if solution is None else versions_of(solution)
@@ -77,7 +77,7 @@ def _fresh_install(
 def _roots(catalog: Catalog, versions: dict[str, Version]) -> set[str]:
     releases = (find_release(catalog, name, version) for name, version in versions.items())
     metadata = {release.name: release.metadata for release in releases if release and release.file}
-    return root_packages(metadata, catalog.environment)
+    return root_packages(metadata, catalog.markers)
 
 
 def _placed(finding: Finding, demands: list[Demand], pins: dict[str, Version]) -> Finding:

@@ -7,7 +7,7 @@ from functools import cache
 from msgspec import Struct
 from packaging.version import Version
 
-from resolve_env.link.boundary import nearest, nearest_if_last
+from resolve_env.link.boundary import nearest, nearest_lasting
 from resolve_env.link.distributions.published import published_tree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.linker import Linker
@@ -81,7 +81,7 @@ class ReleaseHistory:
             return self._linker.provides(self._swapped(world, miss.provider, version), miss)
 
         likely = self.newest_on(day, miss.provider, older)
-        above = nearest_if_last(newer, has_it)
+        above = nearest_lasting(newer, has_it)
         if above and not (likely and has_it(likely)):
             return AffectedRange(None, above)
         below = nearest(older, has_it, likely)
@@ -95,7 +95,7 @@ class ReleaseHistory:
         older, newer = self._neighbours(miss.importer, world)
 
         def does_without(version: Version) -> bool:
-            return not self._linker.makes(self._swapped(world, miss.importer, version), miss)
+            return not self._linker.makes_link(self._swapped(world, miss.importer, version), miss)
 
         below = nearest(older, does_without) if down else None
         above = nearest(newer, does_without) if up else None

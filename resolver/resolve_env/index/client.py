@@ -120,7 +120,7 @@ class Index:
         """Return whether a package comes from a URL or a path."""
         return name in self._offers
 
-    def offered(self, name: str) -> Metadata:
+    def offered_metadata(self, name: str) -> Metadata:
         """Return the metadata of an offered package."""
         return self._offers[name].metadata
 
@@ -140,7 +140,7 @@ class Index:
         if file.url.startswith(OFFERED):
             return self._offers[file.url.removeprefix(OFFERED)].source_files
         data = self.download(file)
-        with self.reading(file):
+        with self.blaming(file):
             return dict(archive_files(data, file.filename, is_source_file))
 
     def torch_build(self, wheel: File) -> TorchBuild:
@@ -150,7 +150,7 @@ class Index:
         return TorchBuild(stored.backend, cuda, stored.sm, stored.ptx)
 
     @contextmanager
-    def reading(self, file: File) -> Iterator[None]:
+    def blaming(self, file: File) -> Iterator[None]:
         """Report a damaged archive as a failed fetch, never a reason to choose another release."""
         try:
             yield
@@ -164,7 +164,7 @@ class Index:
 
     def _find_metadata(self, file: File) -> Metadata:
         if file.url.startswith(OFFERED):
-            return self.offered(file.url.removeprefix(OFFERED))
+            return self.offered_metadata(file.url.removeprefix(OFFERED))
         metadata = self._cached(self._metadata_cache, file, Metadata, self._read_metadata)
         if self.build and not file.is_wheel and metadata.remark == UNREADABLE:
             return self._cached(Cache("built-metadata"), file, Metadata, self._build_metadata)
@@ -178,7 +178,7 @@ class Index:
         if cached is not None:
             return cached
         self._on_fetch(file.filename)
-        with self.reading(file):
+        with self.blaming(file):
             value = read(file)
         if is_stable:
             cache.put(file.key, value)

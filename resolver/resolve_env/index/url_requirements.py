@@ -95,7 +95,9 @@ class UrlRequirements:
                 raise InputError(where + error.message, error.hint) from error
         name = self._names[demand.url]
         for extra in ("", *demand.extras):
-            for needed in requirements_of(self._index.offered(name), self._environment, extra):
+            for needed in requirements_of(
+                self._index.offered_metadata(name), self._environment, extra
+            ):
                 if needed.url not in self._names and needed.name not in self._index.url_sources:
                     self.resolve(needed)
         return replace(demand, name=name, url=None, specifier=SpecifierSet())
@@ -179,7 +181,7 @@ class UrlRequirements:
         def is_wanted(path: str) -> bool:
             return path.startswith(prefix) and is_source_file(path.removeprefix(prefix))
 
-        with self._index.reading(archive):
+        with self._index.blaming(archive):
             files = {
                 path.removeprefix(prefix): content
                 for path, content in archive_files(data, archive.filename, is_wanted)

@@ -27,7 +27,7 @@ def nearest(
     return None
 
 
-def nearest_if_last(releases: Sequence[T], holds: Callable[[T], bool | None]) -> T | None:
+def nearest_lasting(releases: Sequence[T], holds: Callable[[T], bool | None]) -> T | None:
     """Return the same as `nearest`, for a change that lasts until the last of the releases.
 
     So if there is no such change, one question shows it.

@@ -51,7 +51,7 @@ class LinkCheck:
 
         Source that the user named counts as a declaration. Any other never leads to an error.
         """
-        if not (self.source and self.source.places):
+        if not (self.source and self.source.files_on_disk):
             return tuple(rules)
         uses = self.source.uses(self.knowledge)
         severity: Severity = "error" if self.source.named else "warning"
@@ -82,15 +82,15 @@ class LinkCheck:
             if not any(_explains(finding, miss, missing_names) for finding in serious)
         ]
         checked = f"the imports of {count(linked.modules, 'module')}"
-        if self.source and self.source.places:
-            checked += f", from {count(len(self.source.places), 'source file')}"
+        if self.source and self.source.files_on_disk:
+            checked += f", from {count(len(self.source.files_on_disk), 'source file')}"
         findings = tuple(findings_of(unexplained, world))
         return PartialReport(findings, (checked,), self._unread_source(linked))
 
     def _unread_source(self, linked: Linked) -> tuple[Unchecked, ...]:
         if self.source is None:
             return ()
-        paths = [self.source.places[path] for path in linked.unreadable]
+        paths = [self.source.files_on_disk[path] for path in linked.unreadable]
         gaps = [Unchecked(shown(path), "it could not be parsed") for path in paths]
         if self.source.is_cut:
             why = f"only {count(MOST_FILES, 'file')} are read; narrow it with --source"

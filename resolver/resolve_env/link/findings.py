@@ -111,7 +111,7 @@ def _origin(miss: Miss, world: World) -> Origin | None:
     source = world.by_name.get(miss.importer)
     if not isinstance(source, SourceTree):
         return None
-    path = source.places[miss.path]
+    path = source.files_on_disk[miss.path]
     # A line of a notebook's joined cells is no line of its file.
     return Origin(path, 0 if path.suffix == ".ipynb" else miss.line)
 

@@ -48,7 +48,7 @@ def _source_imports(source: SourceTree, world: World) -> Iterator[tuple[str, str
     """
     own_modules = {name.rpartition(".")[2] for name, path in source.modules.items() if path}
     own_folders = {name.rpartition(".")[2] for name in source.modules}
-    for path in source.places:
+    for path in source.files_on_disk:
         if source.is_aside(path):
             continue
         for module, statement in _absolute_imports(source.summary(path).body):

@@ -77,7 +77,7 @@ class Linker:
         """Whether what was missed is there in this world; None if that is not known."""
         return self._ask(world, miss, importing_module="")
 
-    def makes(self, world: World, miss: Miss) -> bool:
+    def makes_link(self, world: World, miss: Miss) -> bool:
         """Whether the importer's file makes the same broken link in this world."""
         tree = world.by_name[miss.importer]
         module = next((name for name, path in tree.modules.items() if path == miss.path), "")

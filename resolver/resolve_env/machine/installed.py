@@ -77,7 +77,7 @@ class Installed:
 
     distributions: dict[str, Distribution] = field(default_factory=dict)
     """For each name, the one that `importlib.metadata` would find."""
-    doubles: list[Distribution] = field(default_factory=list)
+    duplicates: list[Distribution] = field(default_factory=list)
     """Further records of a name in the same folder."""
     damaged: list[tuple[Path, str]] = field(default_factory=list)
     """The records that cannot be read, each with the reason."""
@@ -110,7 +110,7 @@ def read_installed(sites: Iterable[Path]) -> Installed:
             if earlier is None:
                 installed.distributions[distribution.name] = distribution
             elif earlier.path.parent == path.parent:
-                installed.doubles.append(distribution)
+                installed.duplicates.append(distribution)
     return installed
 
 

@@ -33,7 +33,7 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
     existing, catalog = request.existing, plan.problem.catalog
     pins = pins_of(request, plan, report.findings)
     text = lock_text(request, pins, catalog)
-    previous = existing.versions_for(catalog.environment) if existing else {}
+    previous = existing.versions_for(catalog.markers) if existing else {}
     return LockResult(
         path=request.output,
         text=text,
@@ -112,7 +112,7 @@ def lock_text(request: Request, pins: tuple[Pin, ...], catalog: Catalog) -> str:
         portable = [
             portable_pin(pin, folder, catalog.index, index_is_named=is_named) for pin in pins
         ]
-        text = pylock_format.render(replace(lock, pins=tuple(portable)), catalog.environment)
+        text = pylock_format.render(replace(lock, pins=tuple(portable)), catalog.markers)
     else:
         style = requirements_format.Style(
             header=settings.header,

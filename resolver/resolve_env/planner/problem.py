@@ -19,7 +19,7 @@ from resolve_env.system.errors import InputError
 
 def problem_for(request: Request, catalog: Catalog, rules: tuple[Rule, ...]) -> Problem:
     """Return what the solver must answer for a request."""
-    inputs, markers = request.inputs, catalog.environment
+    inputs, markers = request.inputs, catalog.markers
     assert request.machine.target.python
     _check_python(inputs, request.machine.target.python)
     overrides = applicable(inputs.overrides, markers)
@@ -69,7 +69,7 @@ def _by_name(
         kept = [pin for pin in existing.inputs.demands if pin.name not in upgraded]
         refs = existing.record.options.get(GIT_REFS, ()) if existing.record else None
         kept_commits = locked_commits(kept, refs)
-    urls = UrlRequirements(catalog.index, catalog.environment, kept_commits)
+    urls = UrlRequirements(catalog.index, catalog.markers, kept_commits)
     return [tuple(map(urls.resolve, demands)) for demands in lists]
 
 

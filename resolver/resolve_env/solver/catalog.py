@@ -56,7 +56,7 @@ class Catalog:
         self.target = target
         self.sources = sources
         self.knowledge = knowledge
-        self.environment = marker_environment(target.python, target.platform)
+        self.markers = marker_environment(target.python, target.platform)
         """The target's values for environment markers."""
         self.matcher = Matcher(target, knowledge, cache(self._torch_build))
         """It reads a torch build from its wheel where the knowledge base does not have it."""
@@ -66,7 +66,7 @@ class Catalog:
         """Call it with a name to get that package's releases."""
         self._cutoff = cutoff
         self._overrides = overrides or {}
-        self._python = Version(self.environment["python_full_version"])
+        self._python = Version(self.markers["python_full_version"])
         self._platform = target.platform
         self._tags = TagRanks(target.python, target.platform, target.free_threaded)
         self._chosen_files = Once[tuple[str, int], ChosenFile](lambda key: self._choose_file(*key))
@@ -141,7 +141,7 @@ class Catalog:
         """Return the normalised names of the extras that a release offers."""
         return set(map(canonicalize_name, self.metadata(name, position).extras))
 
-    def load(self, versions: dict[str, Version]) -> None:
+    def prefetch_listings(self, versions: dict[str, Version]) -> None:
         """Read the listings of these releases. Once one is not cached, fetch the rest together."""
         for name in versions:
             if self.index.transport.used:
@@ -236,7 +236,7 @@ class Catalog:
 
     def _read_requires(self, key: tuple[str, int, str]) -> tuple[Demand, ...]:
         name, position, extra = key
-        declared = requirements_of(self.metadata(name, position), self.environment, extra)
+        declared = requirements_of(self.metadata(name, position), self.markers, extra)
         return tuple(map(self.overridden, declared))
 
 

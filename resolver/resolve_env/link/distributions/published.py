@@ -63,20 +63,20 @@ class WheelTree(PublishedTree):
     def read(self, path: str) -> bytes:
         """Return the content of a file."""
         member = self._members(None)[path]
-        with self._index.reading(self._file):
+        with self._index.blaming(self._file):
             self._fetch_block_once(member.offset // _BLOCK_BYTES)
             return self._zip(None).read(member)
 
     def prefetch(self, paths: Iterable[str]) -> None:
         """Fetch several files in few requests."""
-        with self._index.reading(self._file):
+        with self._index.blaming(self._file):
             self._zip(None).prefetch(self._members(None)[path] for path in paths)
 
     def _list_members(self, _: None) -> dict[str, Member]:
         cache = Cache("wheel-files")
         by_path = cache.get(self.key, dict[str, Member])
         if by_path is None:
-            with self._index.reading(self._file):
+            with self._index.blaming(self._file):
                 members = self._zip(None).members.values()
             importable = (member for member in members if IMPORTABLE.search(member.name))
             by_path = {_DATA_FOLDER.sub("", member.name): member for member in importable}

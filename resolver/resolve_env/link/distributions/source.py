@@ -54,7 +54,7 @@ class SourceTree(Tree):
         self.top_level = [PROJECT]
         self.named = named
         """Whether the user gave these paths."""
-        self.places: dict[str, Path] = {}
+        self.files_on_disk: dict[str, Path] = {}
         """Where each file really lies."""
         self.singled_out: set[str] = set()
         """The files that were given one by one, and not as part of a folder."""
@@ -69,7 +69,7 @@ class SourceTree(Tree):
     def key(self) -> str:
         """A hash of all its files, and of how they were given."""
         digest = hashlib.sha256(repr((self.named, sorted(self.singled_out))).encode())
-        for path in self.places:
+        for path in self.files_on_disk:
             digest.update(os.fsencode(f"{path} {self.checksum(path)}\n"))
         return digest.hexdigest()
 
@@ -77,13 +77,13 @@ class SourceTree(Tree):
     def modules(self) -> dict[str, str]:
         """Each module's file. A plain folder has "" instead."""
         paths: dict[str, str] = {}
-        for path in self.places:
+        for path in self.files_on_disk:
             place = path.removesuffix(".py").removesuffix("/__init__")
             add_module(paths, place.replace(".", "-").replace("/", "."), path)
         # What lies beside a single file is local too, though it is not read.
         for path in self.singled_out:
             folder = path.rpartition("/")[0].replace("/", ".")
-            for beside in self.places[path].parent.iterdir():
+            for beside in self.files_on_disk[path].parent.iterdir():
                 if beside.suffix == ".py" or beside.is_dir():
                     is_code = beside.suffix == ".py" or (beside / "__init__.py").exists()
                     paths.setdefault(f"{folder}.{beside.stem}", _UNREAD if is_code else "")
@@ -92,7 +92,7 @@ class SourceTree(Tree):
     @cached_property
     def readable_modules(self) -> dict[str, str]:
         """Each module's file, without the folders and what only lies beside a single file."""
-        return {name: path for name, path in self.modules.items() if path in self.places}
+        return {name: path for name, path in self.modules.items() if path in self.files_on_disk}
 
     def unparsable_files(self) -> tuple[str, ...]:
         """Return the files that could not be parsed."""
@@ -101,11 +101,11 @@ class SourceTree(Tree):
 
     def files(self) -> Collection[str]:
         """Return the paths of its scripts and notebooks."""
-        return self.places
+        return self.files_on_disk
 
     def read(self, path: str) -> bytes:
         """Return the Python code in a file."""
-        content = read_or_unparsable(self.places[path])
+        content = read_or_unparsable(self.files_on_disk[path])
         return _notebook_code(content) if path.endswith(".ipynb") else content
 
     def summary(self, path: str, *, whole: bool = True) -> Summary:
@@ -143,17 +143,17 @@ class SourceTree(Tree):
         root = given if is_folder else given.parent
         files = _source_files(root) if is_folder else [given]
         for file in files:
-            if len(self.places) >= MOST_FILES:
+            if len(self.files_on_disk) >= MOST_FILES:
                 self.is_cut = True
                 return
             path = f"{prefix}/{file.relative_to(root).as_posix()}"
-            self.places[path] = file
+            self.files_on_disk[path] = file
             if not is_folder:
                 self.singled_out.add(path)
 
     def _search_for_uses(self, signs: dict[str, list[str]]) -> set[str]:
         uses: set[str] = set()
-        for path in self.places:
+        for path in self.files_on_disk:
             if self.is_aside(path):
                 continue
             text = _COMMENT_LINE.sub("", self.read(path).decode(errors="replace"))
