@@ -18,7 +18,7 @@ from support.project import write, write_rule
 OWN = ["--rules", "rules", "--no-builtin-rules", "--python-version", "3.11", "--gpu", "none"]
 
 
-def measure(size):
+def write_project(size):
     """Each package needs one before it, and one rule in ten holds a package back."""
     index = FolderIndex(Path("index").absolute())
     for number in range(size):
@@ -28,6 +28,11 @@ def measure(size):
         bad = "==2" if number % 10 == 0 else ">=3"
         write_rule(f"r{number}", f'packages = {{ {name} = "{bad}" }}')
     write("requirements.in", "\n".join(f"p{number}" for number in range(size)))
+    return index
+
+
+def measure(size):
+    index = write_project(size)
     costs = {}
     for command in (["lock", "-i", index.url], ["check", "requirements.txt"]):
         shutil.rmtree("cache", ignore_errors=True)

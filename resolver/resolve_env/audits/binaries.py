@@ -5,9 +5,10 @@ import os
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from resolve_env.audits.elf import DamagedError, Elf, is_elf, mapped
 from resolve_env.machine.installed import Distribution
@@ -57,8 +58,7 @@ _VERSION_MARKS = (
 _CHUNK_BYTES = 4 << 20
 
 
-@dataclass(frozen=True)
-class Binary:
+class Binary(Struct, frozen=True):
     """One shared library, with what it needs of NumPy and torch."""
 
     path: str
@@ -77,8 +77,7 @@ class Binary:
         return bool(self.torch_symbols) or any(map(TORCH_LIBRARY.match, self.needed))
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Struct, frozen=True):
     """A distribution's binaries that use NumPy or torch, and the paths that could not be read."""
 
     binaries: tuple[Binary, ...] = ()

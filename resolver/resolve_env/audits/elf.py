@@ -7,8 +7,9 @@ import mmap
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 _MAGIC = b"\x7fELF"
 # The names and values are the specification's.
@@ -28,8 +29,7 @@ class DamagedError(ValueError):
     """The file's tables cannot be trusted."""
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(Struct, frozen=True):
     """Formats for `struct`, which skip the fields that we do not use."""
 
     header: str
@@ -49,8 +49,7 @@ _LAYOUT_BY_CLASS = {
 _BYTE_ORDER_BY_DATA = {b"\1": "<", b"\2": ">"}
 
 
-@dataclass(frozen=True)
-class _Section:
+class _Section(Struct, frozen=True):
     """One entry of the section table."""
 
     kind: int

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from resolve_env.inputs.demands import (
     MAX_QUOTED_LENGTH,
@@ -54,8 +55,7 @@ _LONG_OPTIONS = (*_OPTIONS_WITH_VALUE, *_SWITCHES)
 _FOR_INSTALLERS = ("--hash", "--require-hashes", "--no-require-hashes")
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     """A logical line: one requirement or some options, however many lines they were written on."""
 
     number: int

@@ -9,8 +9,9 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import Tree
@@ -31,8 +32,7 @@ _STRAY_MODULE = re.compile(rf"_|({SIDE_FOLDERS}|testing|scripts|tools|setup|src)
 _STAMP_OF_MISSING_FILE = -1
 
 
-@dataclass(frozen=True)
-class Linked:
+class Linked(Struct, frozen=True):
     """The result of checking the links in one world."""
 
     misses: tuple[Miss, ...]

@@ -3,9 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, cast
 
+from msgspec import Struct
 from packaging.utils import canonicalize_name
 
 from resolve_env.lockfile.record import OPENING_LINE, inline_toml, read_record, record_table
@@ -26,8 +26,7 @@ _REASON_COMMENT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(Struct, frozen=True):
     """What to write besides the pins. Each field stands for one of pip-compile's flags."""
 
     header: bool = True

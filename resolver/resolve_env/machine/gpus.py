@@ -7,10 +7,10 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import InvalidVersion, Version
 
 from resolve_env.knowledge import Knowledge
@@ -43,8 +43,7 @@ _ORDER_UNKNOWN = (
 )
 
 
-@dataclass(frozen=True)
-class Detection:
+class Detection(Struct, frozen=True):
     """What could be learned of this machine's GPUs."""
 
     gpus: tuple[Gpu, ...] | None
@@ -54,8 +53,7 @@ class Detection:
     """Why the GPUs are unknown, or are not those that the user may expect."""
 
 
-@dataclass(frozen=True)
-class _Device:
+class _Device(Struct, frozen=True):
     """One NVIDIA card."""
 
     gpu: Gpu

@@ -35,6 +35,8 @@ _PLAINLY_VALID = re.compile(
 _ORDERED_WILDCARD = re.compile(r"([<>]=?\s*[\d.]*\d)\.?\*")  # >=1.9.*
 _ORDERED_LOCAL = re.compile(r"([<>~]=?\s*[\w.]+)\+[\w.]+")  # >=1.9+cu111
 _MISSING_COMMA = re.compile(r"(\d)\s*([<>!]=?\s*\d)")  # >=1.9<2
+# Whole lines of the fields that fill most of a header. We need none, and parsing them is slow.
+_LONG_LISTS = re.compile(r"^(?:Classifier|Project-URL|License-File): [^\r\n]*\n(?![ \t])", re.M)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ def parse_metadata(data: bytes) -> Metadata:
 
     # The description, which follows the first blank line, is most of the file and is not needed.
     headers = data.replace(b"\r\n", b"\n").partition(b"\n\n")[0].decode(errors="replace")
+    headers = _LONG_LISTS.sub("", headers)
     # The first Content-Type counts, so the file's own cannot have it parsed as nested messages.
     fields, unparsed = parse_email(f"Content-Type: text/plain\n{headers}")
 
