@@ -14,7 +14,6 @@ from resolve_env.config.link_check import link_check_for, rules_for_named_source
 from resolve_env.config.load import Config
 from resolve_env.config.machine import machine_as_installed
 from resolve_env.config.target import described_target
-from resolve_env.lockfile.existing import read_lock
 from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment, find_environment
 from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, worst_first
@@ -88,6 +87,8 @@ def _check_drift(subject: EnvironmentToAudit) -> PartialReport:
     path, environment = subject.config.settings.lock, subject.environment
     if path is None:
         return PartialReport()
+    from resolve_env.lockfile.existing import read_lock
+
     repair = run_resolve_env("sync", shown(path), "--venv", shown(environment.prefix))
     findings = lock_drift(read_lock(path).inputs.demands, subject.installed, environment, repair)
     return PartialReport(tuple(findings), checked=(f"drift from {shown(path)}",))
