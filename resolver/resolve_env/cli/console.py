@@ -27,14 +27,17 @@ def stderr_pen() -> Pen:
 
 
 def print_result(lines: Iterable[str]) -> None:
+    """Print lines to stdout."""
     _write(lines, sys.stdout)
 
 
 def print_json(data: object) -> None:
+    """Print a result to stdout as JSON."""
     print(json.dumps(data, indent=2))
 
 
 def print_messages(lines: Iterable[str]) -> None:
+    """Print lines to stderr."""
     _write(lines, sys.stderr)
 
 

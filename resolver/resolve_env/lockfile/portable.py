@@ -16,7 +16,8 @@ _TOKEN = re.compile(r"(?=[\w-]*\d)[\w-]{16,}")
 def portable_pin(pin: Pin, folder: Path, index: Index, *, index_is_named: bool) -> Pin:
     """Return a pin for a lock in this folder. Raises InputError if it would record a secret."""
     source = pin.url_source
-    for address in [source.url] if source else [artifact.url for artifact in pin.artifacts]:
+    addresses = [source.url] if source else [artifact.url for artifact in pin.artifacts]
+    for address in addresses:
         if not index_is_named:
             _refuse_pip_token(address, index)
         without_secrets = index.transport.shown(address)

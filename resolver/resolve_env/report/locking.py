@@ -31,7 +31,10 @@ def summary_lines(result: LockResult, pen: Pen) -> Iterator[str]:
             moves = [*moves[:_MOST_MOVES], f"and {len(moves) - _MOST_MOVES} more"]
         yield pen.line("Changed: ", ", ".join(moves), "bold")
     for finding in result.findings:
-        yield from [_note_line(finding, pen)] if finding.is_note else finding_lines(finding, pen)
+        if finding.is_note:
+            yield _note_line(finding, pen)
+        else:
+            yield from finding_lines(finding, pen)
     for notice in result.notices:
         yield pen.line("note: ", notice, "note")
     yield from coverage_lines(result.checked, result.unchecked, pen)

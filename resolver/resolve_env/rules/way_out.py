@@ -44,7 +44,8 @@ def way_out(
         older = list(_older_ranges(packages.versions[name], candidates))
         older_first = name in proven and proven[name].passing < proven[name].failing
         tolerated = {other.rule.id for other in matcher.broken(related, packages)} - {match.rule.id}
-        for version, specifier in older + newer if older_first else newer + older:
+        in_order = older + newer if older_first else newer + older
+        for version, specifier in in_order:
             if version in known_releases(name, matcher.knowledge):
                 specifier = f"=={version}"
             elif version.local or specifier.startswith(("<=0.0.0", "<0.0.0")):
