@@ -71,8 +71,7 @@ def _example_problems(rule: Rule, probe: Probe, knowledge: Knowledge) -> Iterato
         except ValueError:
             yield f"probe.{side}: write each pin as name==version"
             continue
-        match = next(matcher.matches([rule], packages), None)
-        verdict = match.answer.verdict if match else Verdict.CLEAR
+        verdict = matcher.verdict(rule, packages)
         expected = Verdict.BROKEN if side == "fails" else Verdict.CLEAR
         if rule.when and verdict is not expected:
             yield f"probe.{side}: the rule is {verdict.value} for these pins"

@@ -69,11 +69,8 @@ def _check_rules(subject: EnvironmentToAudit) -> PartialReport:
 
 
 def _check_records(subject: EnvironmentToAudit) -> PartialReport:
-    installed, environment, knowledge = (
-        subject.installed,
-        subject.environment,
-        subject.config.knowledge,
-    )
+    installed, environment = subject.installed, subject.environment
+    knowledge = subject.config.knowledge
     findings = (
         *unmet_requirements(installed, environment),
         *mixed_builds(installed, environment, knowledge),

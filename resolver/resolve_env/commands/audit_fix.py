@@ -10,9 +10,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from resolve_env.commands.audit import EnvironmentToAudit
-from resolve_env.config.access import index_access
-from resolve_env.config.indexes import sources_for
+from resolve_env.config.indexes import catalog_for, sources_for
 from resolve_env.config.link_check import link_check_for
+from resolve_env.config.machine import Machine
 from resolve_env.lockfile.requirements_format import source_lines
 from resolve_env.machine.installer import install_command, pip_command, run_installer
 from resolve_env.machine.interpreter import Environment
@@ -23,7 +23,6 @@ from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan
 from resolve_env.rules.matcher import Matcher
 from resolve_env.rules.rule_set import as_errors
 from resolve_env.solver.catalog import Catalog
-from resolve_env.solver.opening import open_catalog
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.refusal import refusal
@@ -44,21 +43,17 @@ class Move:
 def plan_moves(subject: EnvironmentToAudit, report: Report, progress: Progress) -> list[Move]:
     """Return the installs that clear a report. Raises NoSolutionError if no versions would do."""
     config, installed = subject.config, subject.installed
-    access = index_access(config.settings, subject.environment)
-    sources, target = sources_for(config.settings), subject.matcher.target
+    machine = Machine(subject.matcher.target, subject.environment)
+    sources = sources_for(config.settings)
     with (
-        open_catalog(
-            access, sources, target, config.knowledge, progress, installed.distributions
-        ) as catalog,
+        catalog_for(config, machine, sources, progress, installed.distributions) as catalog,
         link_check_for(config) as link_check,
     ):
         problem = _keeping_everything(subject, catalog)
         evidence: list[Evidence] = []
         if config.settings.link_check:
-            roots, trees = (
-                installed.roots(subject.environment.markers),
-                link_check.trees_of(installed),
-            )
+            roots = installed.roots(subject.environment.markers)
+            trees = link_check.trees_of(installed)
             evidence.append(ImportEvidence(link_check, problem, roots, trees, may_move_pins=True))
         # A package from a folder or a URL has no other release that could take its place.
         keep = {name for name, found in installed.distributions.items() if found.source}

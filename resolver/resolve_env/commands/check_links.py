@@ -13,7 +13,7 @@ from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.lockfile.existing import ExistingLock
 from resolve_env.metadata.core import root_packages
 from resolve_env.model.demand import Demand, Inputs
-from resolve_env.model.finding import Finding, Unchecked
+from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked
 from resolve_env.model.markers import applicable
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
@@ -45,7 +45,7 @@ def check_links(
         versions = pins if lock else _fresh_install(catalog, demands, inputs)
         if versions is None:
             why = f"{shown(inputs.files[0])} does not resolve; `resolve-env lock` says why"
-            return PartialReport(unchecked=(Unchecked("Imports between packages", why),))
+            return PartialReport(unchecked=(Unchecked(NO_LINK_CHECK.what, why),))
         catalog.prefetch_listings(versions)
         trees = ReleaseHistory(catalog, link_check.linker).trees(versions)
         has_all = len(trees) == len(versions) and len(demands) == len(asked)

@@ -48,6 +48,7 @@ def locks_to_refresh(flags: Flags) -> list[Path]:
     """Return the locks that are named, or else all that git tracks, or else the project's."""
     if named := flags.get("inputs"):
         return [Path(text) for text in named]
+    # The project's lock is the one that `why` would explain: [tool.pip-tools] has no say in it.
     return tracked_locks() or [find_lock(load_config("why", flags).settings.output_file)]
 
 

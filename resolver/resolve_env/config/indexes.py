@@ -1,5 +1,6 @@
 """The package indexes, as the options name them."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from copy import deepcopy
 
@@ -7,6 +8,7 @@ from resolve_env.config.access import index_access
 from resolve_env.config.load import Config
 from resolve_env.config.machine import Machine
 from resolve_env.config.schema import Settings
+from resolve_env.machine.installed import Distribution
 from resolve_env.model.sources import ALL_PACKAGES, Sources
 from resolve_env.model.url import Url
 from resolve_env.solver.catalog import Catalog
@@ -33,8 +35,12 @@ def sources_for(settings: Settings, from_files: Sources | None = None) -> Source
 
 
 def catalog_for(
-    config: Config, machine: Machine, sources: Sources, progress: Progress = no_progress
+    config: Config,
+    machine: Machine,
+    sources: Sources,
+    progress: Progress = no_progress,
+    installed: Mapping[str, Distribution] | None = None,
 ) -> AbstractContextManager[Catalog]:
     """Open the catalog of these sources for a machine, in the way that the options allow."""
     access = index_access(config.settings, machine.environment)
-    return open_catalog(access, sources, machine.target, config.knowledge, progress)
+    return open_catalog(access, sources, machine.target, config.knowledge, progress, installed)

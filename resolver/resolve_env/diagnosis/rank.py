@@ -75,8 +75,7 @@ def _verdict(rule: Rule, matcher: Matcher, packages: PackageSet) -> Verdict:
         return Verdict.UNKNOWN
     # A log does not show whether a package came from a checkout, so any may have.
     packages = replace(packages, checkouts=frozenset(rule.packages))
-    match = next(matcher.matches([rule], packages), None)
-    return match.answer.verdict if match else Verdict.CLEAR
+    return matcher.verdict(rule, packages)
 
 
 def _finding(

@@ -173,14 +173,13 @@ class Index:
     def _cached(self, cache: Cache, file: File, kind: type[T], read: Callable[[File], T]) -> T:
         """Return what `read` makes of a file, from the cache if it is there."""
         # A local file with no listed hash may be replaced at any time.
-        is_stable = bool(file.sha256) or not file.url.startswith("file:")
-        cached = cache.get(file.key, kind) if is_stable else None
+        cached = cache.get(file.key, kind) if file.is_stable else None
         if cached is not None:
             return cached
         self._on_fetch(file.filename)
         with self.blaming(file):
             value = read(file)
-        if is_stable:
+        if file.is_stable:
             cache.put(file.key, value)
         return value
 

@@ -40,6 +40,11 @@ class File(msgspec.Struct, frozen=True, array_like=True):
         """A text that identifies the content, for caches."""
         return f"{self.filename} {self.sha256 or self.url}"
 
+    @property
+    def is_stable(self) -> bool:
+        """Whether the key can be trusted: a local file with no listed hash may be replaced."""
+        return bool(self.sha256) or not self.url.startswith("file:")
+
 
 class Listing(msgspec.Struct, frozen=True, array_like=True):
     """A package's releases, oldest first, in lists of equal length.

@@ -11,9 +11,10 @@ from typing import Protocol
 from msgspec import Struct
 from packaging.version import Version
 
+from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import PartialReport
-from resolve_env.model.rule import Rule
+from resolve_env.model.rule import Conditions, Rule
 from resolve_env.rules.findings import judge_all
 from resolve_env.rules.matcher import PackageSet
 from resolve_env.rules.rule_set import rule_count
@@ -63,6 +64,11 @@ class Plan:
     @cached_property
     def versions(self) -> dict[str, Version]:
         return versions_of(self.resolution.solution)
+
+    def when_absent(self, absent: tuple[str, ...]) -> Conditions:
+        """Return the conditions that hold for this project as long as all of these are absent."""
+        # A rule must name a package that is present, and any requirement will do.
+        return Conditions({self.problem.demands[0].name: Bounds.parse("*")}, absent)
 
 
 class Evidence(Protocol):

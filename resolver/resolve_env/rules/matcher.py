@@ -107,6 +107,11 @@ class Matcher:
         """Return the rules that are certainly broken."""
         return [match for match in self.matches(rules, packages) if match.answer.is_broken]
 
+    def verdict(self, rule: Rule, packages: PackageSet) -> Verdict:
+        """Return the verdict of one rule, taking all its sets of conditions together."""
+        match = next(self.matches([rule], packages), None)
+        return match.answer.verdict if match else Verdict.CLEAR
+
     def judge(self, when: Conditions, packages: PackageSet) -> Answer:
         """Judge one set of conditions for a whole set of packages."""
         if packages.versions.keys().isdisjoint(when.packages):

@@ -26,9 +26,7 @@ class PublishedTree(Tree):
         super().__init__(name, version, workers)
         self._file = file
         self._index = index
-        # A local file with no listed hash may be replaced at any time.
-        is_stable = file.sha256 or not file.url.startswith("file:")
-        self._key = file.key if is_stable else f"{file.key} {index.sha256(file)}"
+        self._key = file.key if file.is_stable else f"{file.key} {index.sha256(file)}"
 
     @property
     def key(self) -> str:

@@ -127,11 +127,11 @@ class ImportEvidence:
         if not (absent and plan.versions and self._history.usable(absent[0])):
             return None
         if miss.importer == PROJECT:
-            # A rule must name a package that is present, and for the project's code any will do.
-            present = {plan.problem.demands[0].name: Bounds.parse("*")}
+            when = plan.when_absent(absent)
         else:
             present = {miss.importer: Bounds.parse(f"=={plan.versions[miss.importer].public}")}
-        return _rule(miss, describe_link(miss, world), Conditions(present, absent))
+            when = Conditions(present, absent)
+        return _rule(miss, describe_link(miss, world), when)
 
     def _rule_for_two_packages(
         self, miss: Miss, world: World, plan: Plan, lacking: AffectedRange, summary: str

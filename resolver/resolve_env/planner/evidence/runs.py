@@ -78,9 +78,7 @@ def _pins(plan: Plan) -> frozenset[tuple[str, Version]]:
 def _without(needed: PackageRange, plan: Plan) -> Conditions | None:
     """Return the conditions under which a requirement is not met, if a solver could meet it."""
     if needed.name not in plan.versions:
-        # A rule must name a package that is present, and any will do.
-        present = {plan.problem.demands[0].name: Bounds.parse("*")}
-        return Conditions(present, absent=(needed.name,))
+        return plan.when_absent((needed.name,))
     if not needed.specifier:
         return None
     bound = Specifier(needed.specifier)
