@@ -154,6 +154,12 @@ def test_pip_tools_settings_are_honoured_and_others_named():
     assert "no option --pip-args" in lock("dep", "--pip-args", "x").err
 
 
+def test_a_dry_run_in_pip_tools_settings_prints_the_lock_and_writes_none():
+    write("pyproject.toml", "[tool.pip-tools]\ndry-run = true")
+    assert "dep==" in lock("dep").out
+    assert not Path("requirements.txt").exists()
+
+
 def test_bash_completes_commands_and_flags():
     script = run("completion", "bash").out
 
