@@ -5,6 +5,7 @@ import io
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -74,8 +75,10 @@ class Download:
             with self.response:
                 self._receive(self.response)
         except Exception as error:
-            self.content.close()
             self._error = error
+            # Closing writes what is still buffered, which fails again on a full disk.
+            with suppress(OSError):
+                self.content.close()
 
     def _receive(self, response: BaseHTTPResponse) -> None:
         if self._ranged and response.status == HTTPStatus.OK:
