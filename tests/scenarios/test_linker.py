@@ -1,6 +1,7 @@
 """Each case is judged twice: by the link check, and by really importing it."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -64,7 +65,6 @@ BROKEN = {
     "submodule": ("import lib.gone", LIB),
     "package": ("import scipy", LIB),
     "attribute": ("import lib\nclass A(lib.gone): pass", LIB),
-    "annotation": ("import lib\ndef f(x: lib.gone): pass", LIB),
     "keyword": ("import lib\nlib.f(1, c=2)", LIB),
     "dataclass": (
         "from lib import A\nA(y=1)",
@@ -127,6 +127,12 @@ HEALTHY = {
         {"lib.py": 'def f():\n return """\ny = 1\n""" + str(\n1)\nx = 1'},
     ),
 }
+# From Python 3.14 on, an annotation is evaluated only when it is asked for.
+ANNOTATED = ("import lib\ndef f(x: lib.gone): pass", LIB)
+if sys.version_info >= (3, 14):
+    HEALTHY["annotation"] = ANNOTATED
+else:
+    BROKEN["annotation"] = ANNOTATED
 
 
 def judged(source, files):
