@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from resolve_env.inputs.source_files import MOST_FILES, MOST_SOURCE_BYTES
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.installed import installed_trees
-from resolve_env.link.distributions.source import MOST_FILES, SourceTree
+from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.findings import findings_of, link_id
 from resolve_env.link.linker import Linked, Linker
@@ -91,7 +92,8 @@ class LinkCheck:
         if self.source is None:
             return ()
         paths = [self.source.files_on_disk[path] for path in linked.unreadable]
-        gaps = [Unchecked(shown(path), "it could not be parsed") for path in paths]
+        why_not_read = f"it could not be parsed, or has over {MOST_SOURCE_BYTES >> 20} MiB of code"
+        gaps = [Unchecked(shown(path), why_not_read) for path in paths]
         if self.source.is_cut:
             why = f"only {count(MOST_FILES, 'file')} are read; narrow it with --source"
             gaps.append(Unchecked("The rest of the source", why))

@@ -1,41 +1,25 @@
 """The project's own code: scripts, packages and notebooks."""
 
 import hashlib
-import json
 import os
 import re
-import shutil
-import subprocess
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from resolve_env.inputs.source_files import MOST_FILES, is_aside, python_code, source_files
 from resolve_env.knowledge import Knowledge
-from resolve_env.link.distributions.installed import UNPARSABLE, read_or_unparsable
+from resolve_env.link.distributions.installed import UNPARSABLE
 from resolve_env.link.distributions.tree import Tree, add_module
 from resolve_env.link.miss import PROJECT
 from resolve_env.link.summary.code import UNREADABLE, Summary
 from resolve_env.link.summary.workers import Workers
-from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import decode, shown
+from resolve_env.system.files import shown
 
-MOST_FILES = 20_000
-_SUFFIXES = (".py", ".ipynb")
-_NOT_SOURCE = {"site-packages", "dist-packages", "node_modules", "__pycache__", "build", "dist"}
-# A folder that holds one of these is an environment or a cache.
-_MARKS_OF_NOT_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # The path of a module that exists, and that is not read.
 _UNREAD = "unread"
-# Any file in such a folder, or a file with such a name.
-_ASIDE = re.compile(
-    rf"(?:^|/)(?:{SIDE_FOLDERS}|legacy|deprecated|third_party|vendor)/"
-    r"|(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|setup|noxfile)\.py$"
-)
-# A line such as `%time f()` or `files = !ls`, with those that continue it. Group 1 is its indent.
-_IPYTHON_LINE = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?[%!?](?!=)(?:.*\\\n)*.*", re.M)
-_MAGICS_OF_PYTHON_CELLS = ("%%time", "%%capture")
 _COMMENT_LINE = re.compile(r"^\s*#.*", re.M)
 
 
@@ -105,8 +89,8 @@ class SourceTree(Tree):
 
     def read(self, path: str) -> bytes:
         """Return the Python code in a file."""
-        content = read_or_unparsable(self.files_on_disk[path])
-        return _notebook_code(content) if path.endswith(".ipynb") else content
+        code = python_code(self.files_on_disk[path])
+        return UNPARSABLE if code is None else code
 
     def summary(self, path: str, *, whole: bool = True) -> Summary:
         """Return a file's summary, which for the project's own code is always the whole one."""
@@ -114,7 +98,7 @@ class SourceTree(Tree):
 
     def is_aside(self, path: str) -> bool:
         """Whether a file is a test, an example or the like, which the project can work without."""
-        return path not in self.singled_out and bool(_ASIDE.search(path))
+        return path not in self.singled_out and is_aside(path)
 
     def is_main(self, path: str) -> bool:
         """Whether a file is surely served by the requirements at hand."""
@@ -141,7 +125,7 @@ class SourceTree(Tree):
             raise InputError(f"the source {shown(given)} does not exist")
         is_folder = given.is_dir()
         root = given if is_folder else given.parent
-        files = _source_files(root) if is_folder else [given]
+        files = source_files(root) if is_folder else [given]
         for file in files:
             if len(self.files_on_disk) >= MOST_FILES:
                 self.is_cut = True
@@ -161,47 +145,3 @@ class SourceTree(Tree):
                 if any(re.search(sign, text) for sign in signs[use]):
                     uses.add(use)
         return uses
-
-
-def _source_files(root: Path) -> Iterator[Path]:
-    """Yield the scripts and notebooks below a folder, apart from those that git ignores."""
-    ignored = _git_ignored(root)
-    for folder, subfolders, file_names in os.walk(root):
-        here = Path(folder)
-        subfolders[:] = sorted(
-            name for name in subfolders if _is_source(here / name) and here / name not in ignored
-        )
-        wanted = (here / name for name in sorted(file_names) if name.endswith(_SUFFIXES))
-        yield from (path for path in wanted if path not in ignored and path.is_file())
-
-
-def _is_source(folder: Path) -> bool:
-    if folder.name.startswith(".") or folder.name in _NOT_SOURCE:
-        return False
-    return not any(os.path.exists(folder / mark) for mark in _MARKS_OF_NOT_SOURCE)
-
-
-def _git_ignored(root: Path) -> set[Path]:
-    if not shutil.which("git"):
-        return set()
-    # A repository's own settings could name a program for git to run.
-    git = ["git", "-c", "core.fsmonitor="]
-    list_ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    listed = subprocess.run([*git, *list_ignored], cwd=root, capture_output=True).stdout
-    return {root / os.fsdecode(name) for name in listed.split(b"\0") if name}
-
-
-def _notebook_code(content: bytes) -> bytes:
-    """Return the code cells in order, without IPython's own syntax or cells that are not Python."""
-    try:
-        cells = json.loads(decode(content))["cells"]
-        texts = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return UNPARSABLE
-    python = (_IPYTHON_LINE.sub(r"\1pass", text) for text in texts if _is_python_cell(text))
-    return "\n".join(python).encode(errors="replace")
-
-
-def _is_python_cell(text: str) -> bool:
-    start = text.lstrip()
-    return not start.startswith("%%") or start.startswith(_MAGICS_OF_PYTHON_CELLS)
