@@ -102,6 +102,8 @@ class Target:
     free_threaded: bool = False
     why_no_gpus: str = field(default="no target GPU is set", compare=False)
     """What to tell the user when `gpus` is not known."""
+    driver_cuda: Version | None = field(default=None, compare=False)
+    """The CUDA that forward compatibility gives the driver here. No lock records it."""
 
     @property
     def nvidia_gpus(self) -> tuple[Gpu, ...]:
@@ -120,8 +122,10 @@ class Target:
             merged = replace(merged, python=upper.python, free_threaded=upper.free_threaded)
         if upper.gpus is not None:
             # A driver belongs to its GPUs, so it is not kept for others.
-            merged = replace(merged, gpus=upper.gpus, driver=None)
-        return replace(merged, driver=upper.driver or merged.driver)
+            merged = replace(merged, gpus=upper.gpus, driver=None, driver_cuda=None)
+        if upper.driver:
+            merged = replace(merged, driver=upper.driver, driver_cuda=upper.driver_cuda)
+        return merged
 
     def as_settings(self, *, patch: bool = False) -> dict[str, str | list[str]]:
         """Return what is known, as the flags that would describe it again.

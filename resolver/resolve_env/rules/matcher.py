@@ -61,6 +61,8 @@ class PackageSet:
     """Those that were installed from a source tree."""
     unversioned: frozenset[str] = frozenset()
     """Those that are present at a version that is not known."""
+    from_conda: frozenset[str] = frozenset()
+    """Those that are conda's builds, and not the index's wheels."""
 
     def __contains__(self, name: str) -> bool:
         return name in self.versions or name in self.unversioned
@@ -202,6 +204,8 @@ class Matcher:
         driver, table = self.target.driver, self.knowledge.torch
         if driver is None:
             return _unknown_driver()
+        if self.target.driver_cuda and cuda.major <= self.target.driver_cuda.major:
+            return _CLEAR
         floor = table.driver_floor(cuda, self.target.platform)
         if floor is None:
             # A CUDA that is newer than the table needs at least the table's highest floor.
