@@ -17,8 +17,11 @@ BUILT_IN_CHECKS = (
     "mixed-cuda",
     "lock-drift",
     "damaged-metadata",
+    "incomplete-install",
+    "missing-files",
     "numpy1-extension",
     "torch-symbol-missing",
+    "wrong-package-name",
 )
 """The ids of findings that come from no rule file. They can be ignored like any other."""
 

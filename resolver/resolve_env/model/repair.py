@@ -1,7 +1,8 @@
 """What would mend a finding, as data. The command that users see is rendered from it."""
 
-import shlex
 from dataclasses import dataclass
+
+from resolve_env.system.shell import shell_text
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Repair:
         if self.index_url:
             words += ["-i", self.index_url]
         if self.remove:
-            return f"{shlex.join([*self.remove_command, *self.remove])} && {shlex.join(words)}"
-        return shlex.join(words)
+            return shell_text([*self.remove_command, *self.remove], words)
+        return shell_text(words)
 
 
 def pip_install(requirement: PackageRange) -> Repair:
