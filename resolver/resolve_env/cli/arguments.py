@@ -24,6 +24,17 @@ _SECTIONS = (
     "indexes",
     "printing",
 )
+# These say what is judged, or for which machine. To keep only the last of two would be a verdict
+# on half of the question. Any other flag that is repeated overrides itself.
+_ONE_VALUE_ONLY = (
+    "venv",
+    "target",
+    "python-version",
+    "platform",
+    "driver",
+    "torch-backend",
+    "lock",
+)
 
 
 class Operand(NamedTuple):
@@ -134,6 +145,19 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(redact(message), f"see `{self.prog} --help`")
 
 
+class _OneValue(argparse.Action):
+    """Stores a value, and refuses a second that differs from it."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        first = getattr(namespace, self.dest, values)
+        if first != values:
+            raise InputError(
+                redact(f"--{self.dest} takes one value, but got both {first} and {values}"),
+                "run the command once for each",
+            )
+        setattr(namespace, self.dest, values)
+
+
 def parse(words: Sequence[str]) -> Invocation:
     """Parse a command line, in which `lock` may be left out. Raises InputError."""
     if not words or words[0] not in (*COMMANDS, "-h", "--help", "--version"):
@@ -202,6 +226,8 @@ def _add_arguments(parser: argparse.ArgumentParser, name: str, command: Command)
             "nargs": operand.nargs,
             "choices": operand.choices,
         }
+        if operand.name in _ONE_VALUE_ONLY:
+            keywords["action"] = _OneValue
         parser.add_argument(operand.name, metavar=operand.metavar or None, **keywords)
     add_flags(parser, name)
 
@@ -231,6 +257,8 @@ def _flag_keywords(declared: Declaration, command: str) -> dict[str, Any]:
         keywords |= {"choices": choices, "metavar": "|".join(choices)}
     if get_origin(declared.kind) in (tuple, dict):
         keywords["action"] = "append"
+    elif declared.key in _ONE_VALUE_ONLY:
+        keywords["action"] = _OneValue
     if option.bare_value:
         keywords |= {"nargs": "?", "const": option.bare_value}
     return keywords
