@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct, convert
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -18,6 +19,23 @@ from resolve_env.model.torch_build import TORCH
 from resolve_env.model.torch_table import TorchTable
 from resolve_env.system.files import read_bytes, read_toml
 from resolve_env.system.table import Table
+
+
+class Placeholder(Struct, frozen=True):
+    """A package that only points to another."""
+
+    meant: str
+    since: str = "0"
+    """The first release that does so."""
+
+
+class Misnamed(Struct, frozen=True, rename="kebab"):
+    """The names that are no working package, by what each really is."""
+
+    python: frozenset[str]
+    standard_library: frozenset[str]
+    modules: frozenset[str]
+    placeholders: dict[str, Placeholder]
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,21 @@ class Knowledge:
     def usually_indirect(self) -> frozenset[str]:
         """Packages that a project nearly always has, even if its requirements leave them out."""
         return frozenset(self._about["usually-indirect"])
+
+    @cached_property
+    def brought_by(self) -> dict[str, list[str]]:
+        """For each package that is usually indirect, the packages that need it."""
+        return dict(self._about.get("brought-by", {}))
+
+    @cached_property
+    def routes(self) -> dict[str, Any]:
+        """For a module that rules break, the other names and packages that lead to it."""
+        return self._read("routes.toml")
+
+    @cached_property
+    def misnamed(self) -> Misnamed:
+        """The names that people write as requirements by mistake."""
+        return convert(self._read("misnamed.toml"), Misnamed)
 
     @cached_property
     def uses(self) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from resolve_env.model.results import NoSolutionError
 from resolve_env.rules.findings import rule_finding, version_texts
+from resolve_env.rules.misnamed import placeholders, what_was_meant
 from resolve_env.rules.rule_set import packages_of
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import Proof
@@ -21,22 +22,24 @@ def refusal(problem: Problem, proof: Proof, *, suggest_change: bool) -> NoSoluti
         conflicts=[each.facts for each in proofs],
         findings=[rule_finding(rule, version_texts(rule.packages, pins)) for rule in rules],
         changes=relaxation.changes if relaxation else (),
-        hint=_spelling_hint(problem, proof) or _windows_hint(problem, proof),
+        hint=_name_hint(problem, proof) or _windows_hint(problem, proof),
     )
 
 
-def _spelling_hint(problem: Problem, proof: Proof) -> str:
-    """Suggest a name for one that the index lacks.
+def _name_hint(problem: Problem, proof: Proof) -> str:
+    """Say what was meant by a requirement that is a placeholder, or that the index lacks.
 
-    Only names that the rules know are offered, since a guess could be anybody's package.
+    Only names that we know are offered, since a guess could be anybody's package.
     """
+    knowledge = problem.catalog.knowledge
     known = packages_of(problem.rules)
-    for demand in problem.demands:
-        if demand.name not in proof.unlisted:
-            continue
-        if hint := did_you_mean(demand.name, known - {demand.name}):
-            return hint
-    return ""
+    for demand in proof.bounds:
+        if demand.name in proof.unlisted:
+            hint = what_was_meant(demand.name, knowledge)
+            if hint := hint or did_you_mean(demand.name, known - {demand.name}):
+                return hint
+    findings = placeholders(proof.bounds, knowledge)
+    return f"{findings[0].summary}. {findings[0].remedy}" if findings else ""
 
 
 def _windows_hint(problem: Problem, proof: Proof) -> str:
