@@ -192,6 +192,11 @@ class Knowledge:
         """torch and its companions, which must all be of one build."""
         return frozenset({TORCH, *self._packages["torch-companions"]})
 
+    @property
+    def conda_torch_builds(self) -> dict[str, str]:
+        """conda's packages that choose a build of torch, each with "cuda" or "cpu"."""
+        return dict(self._packages["conda-torch-builds"])
+
     def index_name_for_conda(self, name: str) -> str:
         """Return the name on the index of what conda calls by this name."""
         return str(self._packages["conda-names"].get(name, name))

@@ -17,6 +17,8 @@ def lint(rules: Iterable[Rule], knowledge: Knowledge) -> list[str]:
     """Return every complaint about these rules. Each names the file and the key."""
     complaints = []
     for rule in rules:
+        if rule.withdrawn:
+            continue
         try:
             for problem in _problems(rule, knowledge):
                 complaints.append(f"{rule.path}: {problem}")

@@ -22,6 +22,7 @@ _ANY_VERSION = VersionRange.full(admit_arbitrary=False)
 _SIGNS = {"<": lt, "<=": le, "==": eq, "!=": ne, ">=": ge, ">": gt}
 # A sign and release numbers, with nothing after them.
 _PLAIN_BOUND = re.compile(r"([<>]=?|[=!]=)([0-9]{1,12}(?:\.[0-9]{1,12}){0,9})")
+_TWO_PART_BOUND = re.compile(r"(<=|>|==|!=) *(\d+)\.(\d+)(?![\w.])")
 _OR = " or "
 
 
@@ -64,6 +65,10 @@ class Bounds:
             edges += [release for _, release in comparisons]
         return edges
 
+    def over_whole_minors(self) -> "Bounds":
+        """Return the range in which a bound with two numbers covers all its patch releases."""
+        return Bounds(_TWO_PART_BOUND.sub(_over_whole_minor, self.text))
+
     def of(self, name: str) -> str:
         """Return the range as people write it after a name."""
         return name if self.is_any else f"{name}{self.text}"
@@ -75,6 +80,18 @@ def trimmed(release: _Numbers) -> _Numbers:
     while end and not release[end - 1]:
         end -= 1
     return release[:end]
+
+
+def _over_whole_minor(bound: re.Match[str]) -> str:
+    sign, major, minor = bound.groups()
+    this, following = f"{major}.{minor}", f"{major}.{int(minor) + 1}"
+    spellings = {
+        "<=": f"<{following}",
+        ">": f">={following}",
+        "==": f">={this},<{following}",
+        "!=": f"!={this}.*",
+    }
+    return spellings[sign]
 
 
 def _contains(text: str, version: Version) -> bool:

@@ -11,6 +11,7 @@ from resolve_env.model.rule import SEVERITIES, Severity
 Confidence = Literal["high", "medium", "low"]
 
 BUILT_IN_CHECKS = (
+    "contradictory-pins",
     "unmet-requirement",
     "shared-module",
     "duplicate-install",

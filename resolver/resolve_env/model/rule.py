@@ -1,6 +1,6 @@
 """A rule: a combination that is known to break. docs/rules.md describes each field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
@@ -33,6 +33,15 @@ class Conditions:
     checkout: tuple[str, ...] = ()
     enforced: bool = False
     """Whether the packages' own metadata forbids this too."""
+    unless: dict[str, Bounds] = field(default_factory=dict)
+    """Packages of which any one, in its range, mends the breakage."""
+    wheels_only: bool = False
+    """Whether it is a fault of how the first package's wheels were built, which conda's lack."""
+
+    @property
+    def at_fault(self) -> str:
+        """The package that is listed first."""
+        return next(iter(self.packages))
 
     def depends_on_build_of(self, name: str) -> bool:
         """Whether this package is judged by how it was built, and not by its version alone."""
@@ -57,6 +66,7 @@ class Conditions:
         if self.build:
             parts.append(f"the build fault {self.build}")
         parts += [f"{name} from a source tree" for name in self.checkout]
+        parts += [f"no {bounds.of(name)}" for name, bounds in self.unless.items()]
 
         first, *others = parts
         if len(others) > 1:
@@ -113,6 +123,12 @@ class Rule:
     """The packages that a repair should move, if not all of them are as good."""
     missing: tuple[str, ...] = ()
     """The names, modules or keywords whose absence is the breakage."""
+    breaks: tuple[str, ...] = ()
+    """The modules and names that import, but fail in some use."""
+    breaks_import: tuple[str, ...] = ()
+    """The modules and names that cannot be imported. If neither list is given, it is not known."""
+    withdrawn: str = ""
+    """Why the rule no longer counts, if it does not."""
     probe: Probe | None = None
     file: str = ""
 
@@ -126,3 +142,14 @@ class Rule:
         """Every package that the rule names as present."""
         named = (name for when in self.when for name in when.packages)
         return tuple(dict.fromkeys((*named, *self.about)))
+
+    @cached_property
+    def mentioned(self) -> frozenset[str]:
+        """Every package that has a say in the verdict, by being there or by not being there."""
+        others = (name for when in self.when for name in (*when.absent, *when.unless))
+        return frozenset((*self.packages, *others))
+
+    @property
+    def is_about_hardware(self) -> bool:
+        """Whether it depends on the GPU or its driver."""
+        return any(when.capability or when.driver or when.build for when in self.when)

@@ -18,16 +18,22 @@ def list_lines(rules: Sequence[Rule], pen: Pen) -> Iterator[str]:
     width = max((len(rule.id) for rule in rules), default=0)
     for rule in rules:
         kind = pen.paint(_kind(rule).ljust(7), rule.severity)
-        yield f"{pen.paint(rule.id.ljust(width), 'bold')}  {kind}  {one_line(rule.summary)}"
+        summary = f"withdrawn: {rule.withdrawn}" if rule.withdrawn else rule.summary
+        yield f"{pen.paint(rule.id.ljust(width), 'bold')}  {kind}  {one_line(summary)}"
 
 
 def rule_lines(rule: Rule, pen: Pen) -> Iterator[str]:
     """Yield one rule in full."""
     yield pen.paint(f"{rule.id}: {rule.summary}", "bold")
     yield from pen.field("severity", rule.severity if rule.when else "advice: no pin fixes it")
+    yield from pen.field("status", f"withdrawn: {rule.withdrawn}" if rule.withdrawn else "")
+    broken = [*(f"the import of {name}" for name in rule.breaks_import), *rule.breaks]
+    yield from pen.field("breaks", ", ".join(broken))
     yield from pen.field("uses", ", ".join(rule.uses))
     for number, when in enumerate(rule.when):
         yield from pen.field("or when" if number else "when", str(when))
+    if _is_wheels_only(rule):
+        yield from pen.field("only for", "the index's wheels, and not conda's builds")
     for symptom in rule.symptoms:
         yield from pen.field("you see", symptom)
     yield from pen.field("cause", rule.cause)
@@ -52,6 +58,10 @@ def rule_json(rule: Rule) -> dict[str, Any]:
         "remedy": rule.remedy,
         "evidence": rule.evidence,
         "uses": list(rule.uses),
+        "breaks": list(rule.breaks),
+        "breaks_import": list(rule.breaks_import),
+        "wheels_only": _is_wheels_only(rule),
+        "withdrawn": rule.withdrawn or None,
         "symptoms": list(rule.symptoms),
         "sources": list(rule.sources),
     }
@@ -87,6 +97,10 @@ def grid_lines(grid: Grid, pen: Pen) -> Iterator[str]:
     yield ""
     yield pen.paint(_LEGEND, "dim")
     yield from list_lines(list(rules.values()), pen)
+
+
+def _is_wheels_only(rule: Rule) -> bool:
+    return any(when.wheels_only for when in rule.when)
 
 
 def _kind(rule: Rule) -> str:

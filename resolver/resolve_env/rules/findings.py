@@ -27,14 +27,6 @@ def gaps_of(matches: Iterable[Match], target: Target) -> tuple[Unchecked, ...]:
     return without_repeats(gaps)
 
 
-def ignored_gaps(ignored: Mapping[str, str]) -> tuple[Unchecked, ...]:
-    """List ignored rules as not checked, each with the user's reason if there is one."""
-    return tuple(
-        Unchecked(f"Rule {rule_id}", f"it is ignored: {reason}" if reason else "it is ignored")
-        for rule_id, reason in ignored.items()
-    )
-
-
 def finding_of(match: Match, versions: Mapping[str, Version]) -> Finding:
     """Return the finding for a broken rule, naming the packages of the conditions that hold."""
     packages = version_texts(match.when.packages, versions)

@@ -48,6 +48,7 @@ class Answer(Struct, frozen=True):
 
 _BROKEN = Answer(Verdict.BROKEN)
 _CLEAR = Answer(Verdict.CLEAR)
+_BEYOND_ANY_PATCH = 99
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,13 @@ class Matcher:
         yield _broken_if(not any(name in packages for name in when.absent))
         yield _broken_if(packages.checkouts.issuperset(when.checkout))
         yield self.on_machine(when)
+        if when.wheels_only and when.at_fault in packages.from_conda:
+            yield _unknown(f"Rules about the wheels of {when.at_fault}", "this is conda's build")
+        for name, bounds in when.unless.items():
+            if name in packages.versions:
+                yield _broken_if(packages.versions[name] not in bounds)
+            elif name in packages.unversioned:
+                yield _CLEAR if bounds.is_any else _unknown_version(name)
         unnamed = _unknown("Indirect dependencies", "only a lock or an environment names them all")
         if when.absent and not packages.complete:
             yield unnamed
@@ -167,7 +175,7 @@ class Matcher:
     def _each_machine_condition(self, when: Conditions) -> Iterator[Answer]:
         python, platform = self.target.python, self.target.platform
         if when.python and python:
-            yield _broken_if(Version(f"{python.major}.{python.minor}") in when.python)
+            yield _python_within(python, when.python)
         elif when.python:
             yield _unknown("Python rules", "no target Python is set")
         if when.platform and platform:
@@ -215,6 +223,21 @@ class Matcher:
         needs = f"{torch} needs driver {driver_text(floor)} or newer"
         detail = f"{needs}; the target has {driver_text(driver)}."
         return _broken_if(is_driver_below(driver, floor), detail)
+
+
+def _python_within(python: Version, bounds: Bounds) -> Answer:
+    """Judge the `python` condition. A target with no patch number has a current patch release."""
+    minor = f"{python.major}.{python.minor}"
+    bounds = bounds.over_whole_minors()
+    if len(python.release) > 2:
+        return _broken_if(python in bounds)
+    if Version(f"{minor}.{_BEYOND_ANY_PATCH}") in bounds:
+        return _BROKEN
+    # The answer changes only at a bound, so it is enough to look at each, and just after it.
+    patches = {edge[2] + step for edge in bounds.edges or () if len(edge) > 2 for step in (0, 1)}
+    if any(Version(f"{minor}.{patch}") in bounds for patch in (0, *patches)):
+        return _unknown(f"Rules for early releases of Python {minor}", "no patch number is given")
+    return _CLEAR
 
 
 def _capability_within(gpu: Gpu, bounds: Bounds) -> Answer:

@@ -19,9 +19,10 @@ from resolve_env.system.table import RawTable, RawTables, Table, Texts
 FORMAT = 2
 ID = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _MOST_GAPS = 20
+_DOTTED_NAME = re.compile(r"\w+(\.[\w*]+)*")
 
 
-class _RuleKeys(Struct, kw_only=True):
+class _RuleKeys(Struct, kw_only=True, rename="kebab"):
     """The top level of a rule file."""
 
     format: int = 1
@@ -38,6 +39,10 @@ class _RuleKeys(Struct, kw_only=True):
     about: Texts = ()
     move: Texts = ()
     missing: Texts = ()
+    breaks: Texts = ()
+    breaks_import: Texts = ()
+    wheels_only: bool = False
+    withdrawn: str = ""
     when: RawTables = ()
     probe: RawTable = {}
 
@@ -47,6 +52,7 @@ class _WhenKeys(Struct):
 
     packages: RawTable
     absent: Texts = ()
+    unless: RawTable = {}
     python: Texts = ()
     platform: Texts = ()
     capability: Texts = ()
@@ -85,7 +91,7 @@ def read_rule(path: Path) -> Rule:
         summary=_unwrapped(keys.summary),
         remedy=_unwrapped(keys.remedy),
         severity=keys.severity,
-        when=tuple(_read_conditions(when) for when in table.tables("when")),
+        when=tuple(_read_conditions(when, keys.wheels_only) for when in table.tables("when")),
         uses=tuple(use.lower() for use in keys.uses),
         cause=_unwrapped(keys.cause),
         evidence=keys.evidence,
@@ -95,6 +101,9 @@ def read_rule(path: Path) -> Rule:
         about=table.each("about", _package_name),
         move=table.each("move", _package_name),
         missing=keys.missing,
+        breaks=table.each("breaks", _dotted_name),
+        breaks_import=table.each("breaks-import", _dotted_name),
+        withdrawn=_unwrapped(keys.withdrawn),
         probe=_read_probe(table.table("probe")) if "probe" in table else None,
         file=str(path),
     )
@@ -120,7 +129,7 @@ def _from_format_1(rule: Rule) -> Rule:
     )
 
 
-def _read_conditions(table: Table) -> Conditions:
+def _read_conditions(table: Table, wheels_only: bool) -> Conditions:
     keys = table.read(_WhenKeys)
     when = Conditions(
         packages=_read_packages(table.table("packages")),
@@ -133,7 +142,11 @@ def _read_conditions(table: Table) -> Conditions:
         build=keys.build,
         checkout=table.each("checkout", _package_name),
         enforced=keys.enforced,
+        unless=_read_packages(table.table("unless")),
+        wheels_only=wheels_only,
     )
+    if both := when.packages.keys() & when.unless.keys():
+        raise table.error("unless", f"{min(both)} is also in packages", "narrow its range there")
     if both := when.packages.keys() & when.absent:
         raise table.error("absent", f"{min(both)} is also in packages, so this can never hold")
     if strangers := set(when.checkout).difference(when.packages):
@@ -184,6 +197,12 @@ def _log_pattern(text: str) -> str:
     """Refuse a pattern with very many gaps, since each costs a pass over the log."""
     if text.count("...") > _MOST_GAPS:
         raise ValueError(f"a text may have at most {_MOST_GAPS} gaps (`...`)")
+    return text
+
+
+def _dotted_name(text: str) -> str:
+    if not _DOTTED_NAME.fullmatch(text):
+        raise ValueError(f"{text!r} is not a module or a name, such as acme.train or acme.*Trainer")
     return text
 
 

@@ -36,8 +36,8 @@ def samples(
     edges = {Version("0"), *_edges(str(allowed))}
     for rule in rules:
         for when in rule.when:
-            if name in when.packages:
-                edges.update(_edges(str(when.packages[name])))
+            if bounds := when.packages.get(name) or when.unless.get(name):
+                edges.update(_edges(str(bounds)))
     just_above = {_version((*edge.release, *_JUST_ABOVE)) for edge in edges}
     return sorted(allowed.filter(edges | just_above, prereleases=True))
 

@@ -26,6 +26,8 @@ class Fault:
     demands: tuple[Demand, ...]
     """The requirements at fault."""
     way_out: PackageRange | None
+    is_certain: bool = True
+    """False if other allowed versions would do, or if it rests on a package that is not named."""
 
 
 class RequirementJudge:
@@ -53,14 +55,18 @@ class RequirementJudge:
                 self._demands.setdefault(demand.name, []).append(demand)
         self._rules = [rule for rule in rules if not self._demands.keys().isdisjoint(rule.packages)]
         self._ruled_names = packages_of(self._rules)
+        judged = {name for rule in self._rules for name in rule.mentioned}
         self._choices: dict[str, list[Version]] = {}
         for name in self._demands:
-            if name in self._ruled_names and (versions := self._possible_versions(name)):
+            if name in judged and (versions := self._possible_versions(name)):
                 self._choices[name] = versions
         self._newest = PackageSet(
             {name: versions[-1] for name, versions in self._choices.items()},
             complete,
             unversioned=frozenset(self._demands.keys() - self._choices.keys()),
+            from_conda=frozenset(
+                name for name, lines in self._demands.items() if all(each.conda for each in lines)
+            ),
         )
         self._matches = list(matcher.matches(self._rules, self._newest))
 
@@ -84,7 +90,12 @@ class RequirementJudge:
 
     def _faults_with_unnamed(self, reported: set[str]) -> Iterator[Fault]:
         """Yield the rules that break with the newest release of one usual indirect dependency."""
-        unnamed = (self._ruled_names & self._knowledge.usually_indirect) - self._demands.keys()
+        brought_by = self._knowledge.brought_by
+        unnamed = [
+            name
+            for name in self._ruled_names - self._demands.keys()
+            if not self._demands.keys().isdisjoint(brought_by.get(name, ()))
+        ]
         if not unnamed:
             return
         guessed = {name: self._samples(name)[-1] for name in unnamed}
@@ -134,11 +145,13 @@ class RequirementJudge:
         escape = way_out(self._matcher, self._rules, match, packages, within=ranges)
         fault = self._fault(match, packages, escape)
         remedy = fault.finding.remedy
-        if escape and escape.specifier:
-            remedy = f"Add `{escape.name}{escape.specifier.replace('==', '<=')}`. {remedy}"
         summary = f"Likely on a fresh install: {fault.finding.summary}"
+        if escape and escape.specifier:
+            bound = f"`{escape.name}{escape.specifier.replace('==', '<=')}`"
+            remedy = f"Add {bound}. {remedy}"
+            summary += f"; add {bound}"
         note = replace(fault.finding, severity="note", summary=summary, remedy=remedy)
-        return replace(fault, finding=note)
+        return replace(fault, finding=note, is_certain=False)
 
     def _fault(self, match: Match, packages: PackageSet, escape: PackageRange | None) -> Fault:
         names = match.when.packages

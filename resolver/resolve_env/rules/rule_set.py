@@ -49,10 +49,14 @@ class RuleSet(Struct, frozen=True):
         hint = did_you_mean(rule_id, ids, "`resolve-env rules list` shows them all")
         raise InputError(f"there is no rule {rule_id!r}", hint)
 
-    def check_ignorable(self, rule_id: str) -> None:
-        """Refuse to ignore an id that names nothing, since it is most likely misspelt."""
-        if rule_id not in BUILT_IN_CHECKS and not is_learned(rule_id):
-            self.get(rule_id)
+    def why_needless_to_ignore(self, rule_id: str) -> str:
+        """Say why an ignored id stands for nothing; "" if it does stand for something."""
+        if rule_id in BUILT_IN_CHECKS or is_learned(rule_id):
+            return ""
+        if rule := self.find(rule_id):
+            return "the rule has been withdrawn" if rule.withdrawn else ""
+        hint = did_you_mean(rule_id, [rule.id for rule in self.rules])
+        return f"there is no such rule; {hint}" if hint else "there is no such rule"
 
     def check_uses(self, uses: Iterable[str], knowledge: Knowledge) -> None:
         """Refuse a misspelt use, which would silently make notes of the rules for the real one."""
@@ -63,10 +67,9 @@ class RuleSet(Struct, frozen=True):
                 raise InputError(f"{use!r} is not a known use", hint)
 
     def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
-        """Return the rules that are not ignored, each at its severity for the declared uses."""
-        return tuple(
-            _for_declared_uses(rule, uses) for rule in self.rules if rule.id not in ignored
-        )
+        """Return the rules that are not ignored or withdrawn, at their severities for the uses."""
+        standing = (rule for rule in self.rules if not rule.withdrawn and rule.id not in ignored)
+        return tuple(_for_declared_uses(rule, uses) for rule in standing)
 
 
 def rule_count(rules: Iterable[Rule]) -> str:

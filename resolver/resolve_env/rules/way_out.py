@@ -6,8 +6,10 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.rule import Rule
+from resolve_env.model.target import Target
 from resolve_env.rules.matcher import Match, Matcher, PackageSet
 from resolve_env.rules.ranges import edge_below, known_releases, samples
 
@@ -53,6 +55,33 @@ def way_out(
             left = matcher.broken(related, packages.with_versions({name: version}))
             if all(other.rule.id in tolerated or _would_follow(other, match) for other in left):
                 return PackageRange(name, specifier)
+    return None
+
+
+def release_in(
+    wanted: PackageRange,
+    pins: Mapping[str, Version],
+    rules: Sequence[Rule],
+    target: Target,
+    knowledge: Knowledge,
+) -> Version | None:
+    """Return the real release in a range that is nearest to its pin, and newly breaks no rule.
+
+    With no index, the only releases known to be real are those that the knowledge base names.
+    """
+    name, matcher = wanted.name, Matcher(target, knowledge)
+    related = [rule for rule in rules if name in rule.packages]
+    real = set(known_releases(name, knowledge))
+    for rule in related:
+        real.update(Version(each.public) for each in proven_moves(rule).get(name, ()))
+    before = PackageSet(pins, complete=False)
+    serious = [rule for rule in related if rule.severity != "note"]
+    tolerated = {match.rule for match in matcher.broken(serious, before)}
+    inside = sorted(SpecifierSet(wanted.specifier).filter(real))
+    for release in inside if inside and inside[0] > pins[name] else reversed(inside):
+        after = matcher.broken(serious, before.with_versions({name: release}))
+        if all(match.rule in tolerated for match in after):
+            return release
     return None
 
 
