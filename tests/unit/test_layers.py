@@ -24,7 +24,7 @@ LAYERS = (
     "link",
     "audits",
     "sandbox",
-    "install",
+    "install relevance",
     "inputs index rules",
     "machine",
     "metadata",

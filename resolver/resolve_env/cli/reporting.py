@@ -14,7 +14,8 @@ def print_report(report: Report, settings: Settings, verdict: str = "") -> None:
     """Print a report. The verdict is its closing sentence; by default, a count of its findings."""
     verdict = verdict or formats.tally(report)
     if settings.format == "text":
-        console.print_result(formats.text_lines(report, verdict, console.stdout_pen()))
+        pen = console.stdout_pen()
+        console.print_result(formats.text_lines(report, verdict, pen, verbose=settings.verbose))
     elif settings.format == "json":
         console.print_json(formats.as_json(report))
     else:
@@ -23,8 +24,7 @@ def print_report(report: Report, settings: Settings, verdict: str = "") -> None:
 
 def exit_status(report: Report, settings: Settings) -> int:
     """Return FINDINGS if any is as bad as --fail-on says."""
-    failing = ("error", settings.fail_on)
-    has_failed = any(finding.severity in failing for finding in report.findings)
+    has_failed = any(finding.severity in settings.failing for finding in report.findings)
     return status.FINDINGS if has_failed else status.CLEAN
 
 

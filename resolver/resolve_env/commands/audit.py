@@ -20,7 +20,6 @@ from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, worst_f
 from resolve_env.model.repair import run_resolve_env
 from resolve_env.model.results import PartialReport, Report
 from resolve_env.model.rule import Rule
-from resolve_env.rules.findings import ignored_gaps
 from resolve_env.rules.matcher import Matcher
 from resolve_env.rules.rule_set import rule_count
 from resolve_env.system.files import shown
@@ -56,7 +55,7 @@ def audit(subject: EnvironmentToAudit) -> Report:
     else:
         report += PartialReport(unchecked=(NO_LINK_CHECK,))
     never_run = Unchecked("Whether the packages run", "nothing was imported")
-    report += PartialReport(unchecked=(*ignored_gaps(settings.ignore), never_run))
+    report += PartialReport(unchecked=(*config.ignored_gaps(), never_run))
     kept = worst_first(finding for finding in report.findings if finding.id not in settings.ignore)
     return replace(report, findings=kept).finished(knowledge.date)
 

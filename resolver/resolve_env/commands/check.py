@@ -1,20 +1,15 @@
 """`check`: judging requirements files and locks, offline and with no regard to this machine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
-
+from resolve_env.commands.check_file import FileToCheck, open_file, reason_to_ignore
 from resolve_env.config.layers import Flags
-from resolve_env.config.load import Config, load_config
-from resolve_env.config.target import locked_target
-from resolve_env.inputs.markers import split_by_markers
-from resolve_env.lockfile.any_file import AnyFile, read_any_file, usual_files
+from resolve_env.lockfile.any_file import usual_files
+from resolve_env.lockfile.foreign import owner_of
 from resolve_env.lockfile.relock import relock_repair
 from resolve_env.machine.targets import TARGET_KEYS
-from resolve_env.model.demand import Demand, Inputs
+from resolve_env.model.demand import Inputs
 from resolve_env.model.finding import (
     NO_LINK_CHECK,
     Finding,
@@ -24,130 +19,108 @@ from resolve_env.model.finding import (
 )
 from resolve_env.model.repair import Repair, run_resolve_env
 from resolve_env.model.results import PartialReport, Report
-from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
-from resolve_env.rules.findings import ignored_gaps
-from resolve_env.rules.matcher import Matcher
-from resolve_env.rules.named_build import build_named_by
-from resolve_env.rules.requirements import Fault, RequirementJudge
+from resolve_env.rules.contradictions import contradictions
+from resolve_env.rules.misnamed import misnamed
 from resolve_env.rules.rule_set import rule_count
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
 # The flags that `check --fix` needs again, to reach the same verdict.
-_VERDICT_KEYS = ("target", *TARGET_KEYS, "uses", "rules")
-
-
-class FileToCheck(Struct, frozen=True):
-    """A file, with the options, the target and the rules by which it is judged."""
-
-    content: AnyFile
-    config: Config
-    target: Target
-    rules: tuple[Rule, ...]
-    with_link_check: bool
+_VERDICT_KEYS = ("target", *TARGET_KEYS, "uses", "rules", "source")
+_SETTING_PASSED_OVER = Unchecked(
+    NO_LINK_CHECK.what, "the link-check setting cannot make `check` go online; pass --link-check"
+)
 
 
 def check(paths: Sequence[Path], flags: Flags) -> Report:
     """Judge these files, or with none, the usual ones in this folder."""
-    return check_files(open_files(paths, flags))
+    files = [open_file(path, flags) for path in files_to_check(paths)]
+    return joined([check_file(file) for file in files], files[0].config.knowledge.date)
 
 
-def open_files(paths: Sequence[Path], flags: Flags) -> list[FileToCheck]:
-    """Read each file, and the settings that lie at or above it."""
-    return [_open_file(path, flags) for path in dict.fromkeys(paths or usual_files())]
+def files_to_check(named: Sequence[Path]) -> list[Path]:
+    """Return the files that are named, each once, or else the usual ones."""
+    return list(dict.fromkeys(named or usual_files()))
 
 
-def check_files(files: Sequence[FileToCheck]) -> Report:
-    """Return one report for all the files. A line that several include is reported once."""
-    report = sum(map(_check_file, files), PartialReport())
+def joined(reports: Sequence[PartialReport], knowledge_date: str) -> Report:
+    """Return one report for several files. A line that several include is reported once."""
+    report = sum(reports, PartialReport())
     findings = worst_first(dict.fromkeys(report.findings))
-    unchecked = without_repeats(report.unchecked)
-    return Report(findings, report.checked, unchecked, files[0].config.knowledge.date)
+    return Report(findings, report.checked, without_repeats(report.unchecked), knowledge_date)
 
 
-def faults_in(file: FileToCheck, inputs: Inputs) -> tuple[list[Fault], list[Unchecked]]:
-    """Return the rules that one list of requirements breaks, and what could not be judged."""
-    faults: list[Fault] = []
-    gaps: list[Unchecked] = []
-    for judge in _judges(file, inputs):
-        gaps += judge.unchecked()
-        for fault in judge.faults():
-            reason = _reason_to_ignore(fault.finding, inputs)
-            if reason is None:
-                faults.append(fault)
-            else:
-                gaps += ignored_gaps({fault.rule.id: reason})
-    for demand in inputs.demands:
-        if demand.url and not demand.pinned:
-            gaps.append(
-                Unchecked(str(demand.origin), f"the version of {demand} is not known offline")
-            )
-    return faults, gaps
-
-
-def _open_file(path: Path, flags: Flags) -> FileToCheck:
-    config = load_config("check", flags, path.parent)
-    # A lock's record says how it was written, and not that a hook may use the network.
-    with_link_check = config.settings.link_check
-    content = read_any_file(path, config.knowledge)
-    if content.lock and content.lock.record:
-        config = load_config("check", flags, path.parent, content.lock.recorded)
-        config = config.also_ignoring(dict.fromkeys(content.lock.record.ignored, ""))
-    target = locked_target(config)
-    if target.python is None and content.selections:
-        target = replace(target, python=content.selections[0].python)
-    if config.settings.source:
-        from resolve_env.config.link_check import rules_for_named_source
-
-        rules = rules_for_named_source(config)
-    else:
-        rules = config.rules_in_force()
-    for inputs in content.selections:
-        config.check_ignore_comments(inputs.ignores)
-    return FileToCheck(content, config, target.with_likely_platform(), rules, with_link_check)
-
-
-def _check_file(file: FileToCheck) -> PartialReport:
-    gaps = [*file.content.unchecked, *ignored_gaps(file.config.settings.ignore)]
-    checked = [_checked_text(file)]
-    findings: list[Finding] = []
-    broken_links: list[Finding] = []
+def check_file(file: FileToCheck) -> PartialReport:
+    """Return all that there is to say of one file."""
+    repair = _repair(file)
+    findings = [
+        fault.finding.with_repair(None if fault.finding.is_note else repair)
+        for fault in file.faults
+    ]
+    report = PartialReport(tuple(findings), unchecked=tuple(_gaps(file)))
+    size = len(file.content.graph.names)
+    if size:
+        report += PartialReport(checked=(_checked_text(file),))
+    elif not file.content.unchecked:
+        report += PartialReport(
+            unchecked=(Unchecked(shown(file.content.path), "it lists nothing"),)
+        )
     for inputs in file.content.selections:
-        faults, fault_gaps = faults_in(file, inputs)
-        findings += [fault.finding.with_repair(_repair(file, fault)) for fault in faults]
-        links = _check_links(file, inputs, findings)
-        broken_links += [each for each in links.findings if _reason_to_ignore(each, inputs) is None]
-        checked += links.checked
-        gaps += (*fault_gaps, *links.unchecked)
-    return PartialReport((*findings, *broken_links), tuple(dict.fromkeys(checked)), tuple(gaps))
+        slips = PartialReport(tuple(_slips(file, inputs)))
+        report += _less_ignored(slips + _check_links(file, inputs, report.findings), file, inputs)
+    return PartialReport(report.findings, tuple(dict.fromkeys(report.checked)), report.unchecked)
 
 
-def _judges(file: FileToCheck, inputs: Inputs) -> Iterator[RequirementJudge]:
-    """Yield a judge for each distinct set of lines that some machine would install."""
-    knowledge, lock = file.config.knowledge, file.content.lock
-    build_of = partial(build_named_by, inputs, file.target.platform, knowledge)
-    matcher = Matcher(file.target, knowledge, build_of)
-    left_out = [Demand(name) for name in lock.left_out] if lock else []
-    for demands, constraints in split_by_markers(inputs, file.target):
-        demands = [*demands, *left_out]
-        yield RequirementJudge(matcher, file.rules, demands, constraints, complete=bool(lock))
+def _slips(file: FileToCheck, inputs: Inputs) -> Iterator[Finding]:
+    """Yield what is wrong with the lines themselves, whatever the rules say."""
+    content, target = file.content, file.target
+    if owner_of(content.path):
+        return  # Its tool has resolved it, and lists a name again for each fork.
+    yield from misnamed(inputs.demands, file.config.knowledge)
+    own_lines = content.lines_apart_from(inputs)
+    for judged in file.judged:
+        if judged.inputs is inputs:
+            demands = [each for each in judged.install.demands if each.origin not in own_lines]
+            on_the_target = bool(target.python and target.platform)
+            yield from contradictions(
+                demands, judged.install.constraints, on_the_target=on_the_target
+            )
+
+
+def _less_ignored(report: PartialReport, file: FileToCheck, inputs: Inputs) -> PartialReport:
+    findings = tuple(
+        finding
+        for finding in report.findings
+        if finding.id not in file.config.settings.ignore
+        if reason_to_ignore(finding, inputs) is None
+    )
+    return PartialReport(findings, report.checked, report.unchecked)
+
+
+def _gaps(file: FileToCheck) -> Iterator[Unchecked]:
+    config = file.config
+    yield from file.content.unchecked
+    yield from config.ignored_gaps()
+    if config.passes_over("allow-build") and (config.settings.link_check or config.settings.fix):
+        yield Unchecked("What only a build would tell", "`check` builds nothing, whatever is set")
+    for judged in file.judged:
+        yield from judged.unchecked
+    for inputs in file.content.selections:
+        needless = filter(config.rule_set.why_needless_to_ignore, inputs.ignored_rules)
+        yield from config.ignored_gaps(dict.fromkeys(needless, ""))
+        for demand in inputs.demands:
+            if demand.url and not demand.pinned:
+                yield Unchecked(str(demand.origin), f"the version of {demand} is not known offline")
 
 
 def _check_links(file: FileToCheck, inputs: Inputs, known: Sequence[Finding]) -> PartialReport:
-    if not file.with_link_check:
-        return PartialReport(unchecked=(NO_LINK_CHECK,))
+    if not file.config.settings.link_check:
+        is_set = file.config.passes_over("link-check")
+        return PartialReport(unchecked=(_SETTING_PASSED_OVER if is_set else NO_LINK_CHECK,))
     from resolve_env.commands.check_links import check_links
 
-    return check_links(file.config, file.target, inputs, file.content.lock, known, file.rules)
-
-
-def _reason_to_ignore(finding: Finding, inputs: Inputs) -> str | None:
-    """Return the reason in a comment that ignores a finding on one of its lines, or None."""
-    for origin in finding.locations:
-        if finding.id in inputs.ignores.get(origin, {}):
-            return inputs.ignores[origin][finding.id]
-    return None
+    return check_links(file, inputs, known)
 
 
 def _checked_text(file: FileToCheck) -> str:
@@ -157,11 +130,11 @@ def _checked_text(file: FileToCheck) -> str:
     return text if file.target == Target() else f"{text} for {file.target}"
 
 
-def _repair(file: FileToCheck, fault: Fault) -> Repair | None:
-    if file.content.lock:
-        return relock_repair(file.content.lock, fault.way_out)
-    if fault.finding.is_note:
-        return None
+def _repair(file: FileToCheck) -> Repair | None:
+    """Return the one command that mends the whole file, so that no fix undoes another."""
+    if lock := file.content.lock:
+        serious = [fault for fault in file.faults if not fault.finding.is_note]
+        return relock_repair(lock, serious) if serious else None
     flags = file.config.layers[-1].table
     again = [f"--{key}={text}" for key in _VERDICT_KEYS for text in flags.texts(key)]
     return run_resolve_env("check", "--fix", shown(file.content.path), *again)

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from resolve_env.config.indexes import catalog_for
+from resolve_env.commands.check_file import FileToCheck, only_from_index
+from resolve_env.config.indexes import catalog_for, sources_for
 from resolve_env.config.link_check import link_check_for
-from resolve_env.config.load import Config
 from resolve_env.config.machine import Machine
 from resolve_env.diagnosis.history import ReleaseHistory
-from resolve_env.lockfile.existing import ExistingLock
+from resolve_env.inputs.markers import possible_machines
+from resolve_env.lockfile.installs import installs_of
 from resolve_env.metadata.core import root_packages
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked
 from resolve_env.model.markers import applicable
 from resolve_env.model.results import PartialReport
-from resolve_env.model.rule import Rule
-from resolve_env.model.target import ASSUMED_TARGET, Target
+from resolve_env.model.target import ASSUMED_TARGET
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.problem import Problem, versions_of
 from resolve_env.solver.release import find_release
@@ -25,22 +25,21 @@ from resolve_env.solver.search import search_or_none
 from resolve_env.system.files import shown
 
 
-def check_links(
-    config: Config,
-    target: Target,
-    inputs: Inputs,
-    lock: ExistingLock | None,
-    known: Sequence[Finding],
-    rules: Sequence[Rule],
-) -> PartialReport:
+def check_links(file: FileToCheck, inputs: Inputs, known: Sequence[Finding]) -> PartialReport:
     """Report the broken links of a file, except those that a `known` finding explains."""
-    machine = Machine(ASSUMED_TARGET.overlaid_with(target))
+    config, target, lock = file.config, file.target, file.content.lock
+    # With no target, take a Python that the file allows.
+    pythons = [allowed for allowed, _ in inputs.requires_python]
+    possible = [python for python, _ in possible_machines(target, pythons, ())]
+    python = ASSUMED_TARGET.python if ASSUMED_TARGET.python in possible else possible[0]
+    machine = Machine(replace(ASSUMED_TARGET, python=python).overlaid_with(target))
+    installs = installs_of(inputs, machine.target, file.content.layout)
+    asked: list[Demand] = max((install.demands for install in installs), key=len, default=[])
     with (
-        catalog_for(config, machine, inputs.sources) as catalog,
+        catalog_for(config, machine, sources_for(config.settings, inputs.sources)) as catalog,
         link_check_for(config, inputs.files) as link_check,
     ):
-        asked = applicable(inputs.demands, catalog.markers)
-        demands = [demand for demand in asked if demand.is_from_index]
+        demands = only_from_index(asked)
         pins = {demand.name: demand.pinned for demand in demands if demand.pinned}
         versions = pins if lock else _fresh_install(catalog, demands, inputs)
         if versions is None:
@@ -53,7 +52,7 @@ def check_links(
             trees, machine.target, complete=has_all and not (lock and lock.left_out)
         )
         direct = _roots(catalog, versions) if lock else {demand.name for demand in demands}
-        report = link_check.report(world, link_check.linker.link(world, direct), known, rules)
+        report = link_check.report(world, link_check.linker.link(world, direct), known, file.rules)
 
     checked, unchecked = report.checked, report.unchecked
     if not (target.python and target.platform):

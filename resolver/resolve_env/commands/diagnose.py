@@ -11,7 +11,6 @@ from resolve_env.diagnosis.log import Log
 from resolve_env.diagnosis.pasted import read_log
 from resolve_env.machine.interpreter import Environment, find_environment
 from resolve_env.model.results import PartialReport, Report
-from resolve_env.rules.findings import ignored_gaps
 from resolve_env.system.errors import InputError
 
 
@@ -25,9 +24,7 @@ def diagnose(stream: IO[bytes], config: Config) -> Report:
     target = described_target(config)
     access = index_access(settings) if settings.link_check else None
     report = explain(log, config.rules_in_force(), knowledge, target, environment, access)
-    return (PartialReport(unchecked=ignored_gaps(settings.ignore)) + report).finished(
-        knowledge.date
-    )
+    return (PartialReport(unchecked=config.ignored_gaps()) + report).finished(knowledge.date)
 
 
 def _environment_of(log: Log, settings: Settings) -> Environment | None:

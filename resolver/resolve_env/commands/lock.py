@@ -12,12 +12,14 @@ from resolve_env.config.layers import Flags
 from resolve_env.config.link_check import link_check_for
 from resolve_env.config.load import load_config
 from resolve_env.link.check import LinkCheck
-from resolve_env.lockfile.location import find_lock, tracked_locks
+from resolve_env.lockfile.location import find_lock, our_locks
 from resolve_env.model.results import LockResult
 from resolve_env.planner.build_lock import build_lock, carried_reasons
 from resolve_env.planner.evidence.imports import ImportEvidence
+from resolve_env.planner.evidence.names import NameEvidence
 from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan, judge_plan
 from resolve_env.planner.problem import problem_for
+from resolve_env.planner.relevance import with_relevance
 from resolve_env.planner.request import Request, new_request, recorded_request
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
@@ -45,11 +47,11 @@ def refresh(flags: Flags, path: Path, progress: Progress = no_progress) -> LockR
 
 
 def locks_to_refresh(flags: Flags) -> list[Path]:
-    """Return the locks that are named, or else all that git tracks, or else the project's."""
+    """Return the locks that are named, or else all of ours here, or else the project's."""
     if named := flags.get("inputs"):
         return [Path(text) for text in named]
     # The project's lock is the one that `why` would explain: [tool.pip-tools] has no say in it.
-    return tracked_locks() or [find_lock(load_config("why", flags).settings.output_file)]
+    return our_locks() or [find_lock(load_config("why", flags).settings.output_file)]
 
 
 def _write_lock(request: Request, progress: Progress) -> LockResult:
@@ -76,7 +78,8 @@ def open_request(request: Request, progress: Progress) -> Iterator[OpenRequest]:
         link_check_for(config, request.files) as link_check,
     ):
         rules = link_check.rules_for_source(config.rules_in_force())
-        yield OpenRequest(request, problem_for(request, catalog, rules), link_check)
+        problem = with_relevance(problem_for(request, catalog, rules), request)
+        yield OpenRequest(request, problem, link_check)
 
 
 def plan_lock(opened: OpenRequest, evidence: list[Evidence]) -> Plan:
@@ -105,7 +108,7 @@ def import_evidence(opened: OpenRequest) -> list[Evidence]:
 @contextmanager
 def _evidence_for(opened: OpenRequest, progress: Progress) -> Iterator[list[Evidence]]:
     """Give the kinds of evidence that the options ask for, cheapest first."""
-    evidence = import_evidence(opened)
+    evidence = [NameEvidence(opened.request.settings.ignore), *import_evidence(opened)]
     with ExitStack() as stack:
         if opened.request.settings.verify:
             from tempfile import TemporaryDirectory

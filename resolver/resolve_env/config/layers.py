@@ -34,6 +34,11 @@ class Layer(Struct, frozen=True):
         """Whether it speaks for this run or this lock, and not for the whole project."""
         return self.kind in ("record", "variables", "flags")
 
+    @property
+    def is_a_file(self) -> bool:
+        """Whether it comes from a file, and so perhaps from somebody else."""
+        return self.kind not in ("variables", "flags")
+
     def read(self, declared: Declaration) -> Any:
         """Return an option's value, as its declared type. Raises InputError for a bad one."""
         key, kind, parse = declared.key, declared.kind, declared.option.parse

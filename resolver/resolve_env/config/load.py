@@ -1,6 +1,5 @@
 """Merging the options of every place into the settings of one command."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from resolve_env.config.schema import LOCKING, OPTIONS, Reasons, Settings, optio
 from resolve_env.config.settings_file import find_settings
 from resolve_env.knowledge import Knowledge, built_in_knowledge
 from resolve_env.machine.targets import read_target
-from resolve_env.model.demand import Origin
+from resolve_env.model.finding import Unchecked
 from resolve_env.model.lock import Record
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
@@ -46,6 +45,14 @@ class Config:
             return self
         return self.with_settings(ignore=_joined_reasons(reasons, self.settings.ignore))
 
+    def passes_over(self, key: str) -> bool:
+        """Whether the project's settings turn on a switch that this command leaves off."""
+        is_on = getattr(self.settings, OPTIONS[key].name)
+        giving = self.layers_with(key)
+        if is_on or not giving or not giving[-1].is_a_file:
+            return False
+        return any(layer.kind == "settings" and layer.table.data[key] is True for layer in giving)
+
     def layers_with(self, key: str) -> list[Layer]:
         """Return the places that set an option, weakest first."""
         return [layer for layer in self.layers if key in layer.table]
@@ -59,25 +66,24 @@ class Config:
     def rules_in_force(self) -> tuple[Rule, ...]:
         """Return the rules that are not ignored, at their severities for the declared uses."""
         settings = self.settings
-        for rule_id in settings.ignore:
-            self._check_ignorable(rule_id)
         if settings.uses:
             self.rule_set.check_uses(settings.uses, self.knowledge)
         return self.rule_set.in_force(settings.uses, settings.ignore)
 
-    def check_ignore_comments(self, ignores: Mapping[Origin, Reasons]) -> None:
-        """Refuse a comment that ignores a rule which does not exist, naming its line."""
-        for origin, reasons in ignores.items():
-            try:
-                for rule_id in reasons:
-                    self._check_ignorable(rule_id)
-            except InputError as error:
-                raise InputError(f"{origin}: {error.message}", error.hint) from error
+    def ignored_gaps(self, ignored: Reasons | None = None) -> tuple[Unchecked, ...]:
+        """List ignored rules as not checked; by default, those of the settings.
 
-    def _check_ignorable(self, rule_id: str) -> None:
-        # With the built-in rules left out, an id that is not found may still be one of theirs.
-        if not self.settings.no_builtin_rules:
-            self.rule_set.check_ignorable(rule_id)
+        An id that names nothing is no error, since a later release may withdraw any rule.
+        """
+        gaps = []
+        for rule_id, reason in (self.settings.ignore if ignored is None else ignored).items():
+            why = f"it is ignored: {reason}" if reason else "it is ignored"
+            # With the built-in rules left out, an id that is not found may still be one of theirs.
+            needless = self.rule_set.why_needless_to_ignore(rule_id)
+            if needless and not self.settings.no_builtin_rules:
+                why = f"it is ignored, but {needless}"
+            gaps.append(Unchecked(f"Rule {rule_id}", why))
+        return tuple(gaps)
 
 
 def load_config(
@@ -93,7 +99,8 @@ def load_config(
     layers = [project]
     recorded_target = Target()
     notices: list[str] = []
-    if command in LOCKING:
+    asked = [variable_layer(), flag_layer(flags)]
+    if command in LOCKING or (command == "check" and _asks_for_an_index(asked)):
         from resolve_env.config.pip_tools import pip_tools_layer
 
         pip_tools, notices = pip_tools_layer(near)
@@ -102,12 +109,18 @@ def load_config(
         path, recorded = record
         recorded_target = read_target(Table(recorded.target, shown(path), "target."), knowledge)
         layers.append(record_layer(path, recorded))
-    layers += [variable_layer(), flag_layer(flags)]
+    layers += asked
     settings = _merged(command, layers)
+    if settings.allow_build and "allow-build" not in flags:
+        notices.append(f"allow-build in {project.table.file} lets packages run their build code")
     saved_targets = project.table.table("targets")
     return Config(
         settings, knowledge, tuple(layers), saved_targets, recorded_target, tuple(notices)
     )
+
+
+def _asks_for_an_index(layers: list[Layer]) -> bool:
+    return any(layer.table.data.get(key) for layer in layers for key in ("link-check", "fix"))
 
 
 def _merged(command: str, layers: list[Layer]) -> Settings:
@@ -117,6 +130,8 @@ def _merged(command: str, layers: list[Layer]) -> Settings:
             values[declared.name] = declared.option.default_in[command]
     for declared in OPTIONS.values():
         giving = [layer for layer in layers if declared.key in layer.table]
+        if command in declared.option.needs_asking_in:
+            giving = [layer for layer in giving if not layer.is_a_file]
         if not giving:
             continue
         try:

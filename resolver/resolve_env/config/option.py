@@ -51,6 +51,8 @@ class Option(msgspec.Struct, frozen=True):
     """Whether each text may hold several items, parted by commas or spaces."""
     accumulates: bool = False
     """Whether every place adds to it. Otherwise the strongest place wins."""
+    needs_asking_in: tuple[str, ...] = ()
+    """The commands in which no file can turn it on, since a cloned repository could hold it."""
     parse: Callable[[str], object] | None = None
     """Turns each text into its value, and raises ValueError for a bad one."""
     help_in: Mapping[str, str] = {}

@@ -16,6 +16,7 @@ import msgspec
 
 from resolve_env.config import values
 from resolve_env.config.option import Option, Place
+from resolve_env.model.rule import SEVERITIES
 from resolve_env.system.table import Texts
 
 Paths = tuple[Path, ...]
@@ -37,7 +38,7 @@ REPORTING = ("check", "audit", "diagnose", "verify")
 JUDGING = (*LOCKING, *REPORTING, "rules matrix")
 READING_RULES = (*JUDGING, "rules list", "rules show", "rules lint", "rules probe", "rules mine")
 FETCHING = (*LOCKING, "audit", "why", "rules matrix", "rules probe", "rules mine")
-WITH_PLAIN_JSON = ("lock", "why", "detect", "rules list", "rules show")
+WITH_PLAIN_JSON = ("lock", "why", "detect", "rules list", "rules show", "cache info")
 
 _target = partial(Option, section="target", commands=(*JUDGING, "detect", "rules mine"))
 _evidence = partial(Option, section="evidence", commands=JUDGING)
@@ -96,7 +97,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = False
     link_check: Annotated[bool, _evidence(
         "check that imported names exist (default: on, except in check)", EVERYWHERE,
-        default_in={"check": False},
+        default_in={"check": False}, needs_asking_in=("check",),
     )] = True
     source: Annotated[Paths, _evidence(
         "the project's code (default: the input's folder); repeatable", EVERYWHERE, metavar="PATH",
@@ -217,6 +218,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = ()
     allow_build: Annotated[bool, _input(
         "run build code where only that tells the dependencies", SETTINGS,
+        needs_asking_in=(*REPORTING, "rules matrix", "rules probe", "rules mine"),
     )] = False
 
     cert: Annotated[str, _index("a CA bundle", PIP_TOOLS | SETTINGS, metavar="FILE")] = ""
@@ -280,11 +282,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         "how to print the result", SETTINGS | VARIABLE, commands=(*REPORTING, *WITH_PLAIN_JSON),
         choices_in=dict.fromkeys(WITH_PLAIN_JSON, ("text", "json")),
     )] = "text"
-    fail_on: Annotated[Literal["warning", "error"], _printing(
+    fail_on: Annotated[Literal["note", "warning", "error"], _printing(
         "the least severity that exits 1", SETTINGS | VARIABLE, commands=("check", "audit"),
     )] = "warning"
-    verbose: Annotated[bool, _printing("name each thing that is fetched", aliases=("-v",))] = False
+    verbose: Annotated[bool, _printing(
+        "print notes in full", aliases=("-v",), commands=("lock", "check", "audit"),
+        help_in={"lock": "name each thing that is fetched, and print notes in full"},
+    )] = False
     quiet: Annotated[bool, _printing("print only errors and warnings", aliases=("-q",))] = False
+
+    @property
+    def failing(self) -> tuple[str, ...]:
+        """The severities that give exit status 1."""
+        return SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]
 # fmt: on
 
 

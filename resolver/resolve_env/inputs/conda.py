@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from packaging.markers import Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -38,6 +39,12 @@ _KEY_AND_VALUE = re.compile(r"""\b(version|build) ?= ?(?:'([^']*)'|"([^"]*)"|([^
 _SPACE_BESIDE_OPERATOR = re.compile(r"(?<=[<>=!,|]) | (?=[,|=])")
 _EQUALS_BEFORE_BUILD = re.compile(r"(?<=[\w*])=(?!=)")
 _BOUND = re.compile(r"(?P<operator>[=<>!]*)(?P<number>\d[\w.+!]*?)(?P<star>\.?\*)?")
+_SELECTORS = {
+    "sel(linux)": "sys_platform == 'linux'",
+    "sel(osx)": "sys_platform == 'darwin'",
+    "sel(win)": "sys_platform == 'win32'",
+    "sel(unix)": "sys_platform != 'win32'",
+}
 _ONE_PYTHON = re.compile(r"=*(?P<version>3\.\d+(?:\.\d+)?)[.*]*")
 
 
@@ -63,6 +70,10 @@ def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledg
     for node in dict.fromkeys(dependencies):
         if node.id == "scalar":
             _add_package(node.value, _origin(path, node), inputs, knowledge)
+            continue
+        if selected := _selected_package(node):
+            marker, package = selected
+            _add_package(package.value, _origin(path, package), inputs, knowledge, marker)
             continue
         for entry in _pip_entries(path, node):
             number = _origin(path, entry).line
@@ -125,6 +136,16 @@ def _dependencies(path: Path, root: _Node) -> list[_Node]:
     return _list_items(path, dependencies)
 
 
+def _selected_package(node: _Node) -> tuple[Marker, _Node] | None:
+    """Return the marker and the package of mamba's `sel(linux): package`, if the node is one."""
+    if node.id != "mapping" or len(node.value) != 1:
+        return None
+    key, package = node.value[0]
+    if key.id == package.id == "scalar" and key.value in _SELECTORS:
+        return Marker(_SELECTORS[key.value]), package
+    return None
+
+
 def _pip_entries(path: Path, node: _Node) -> list[_Node]:
     """Return the items of a `pip:` list, which is all that may stand in place of a package."""
     problem = "expected a package, or a `pip:` list"
@@ -150,7 +171,9 @@ def _origin(path: Path, node: _Node) -> Origin:
     return Origin(path, node.start_mark.line + 1)
 
 
-def _add_package(text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge) -> None:
+def _add_package(
+    text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge, marker: Marker | None = None
+) -> None:
     """Add one match specification. That of Python itself sets the version to lock for."""
     name, version, build = _split_match_spec(" ".join(text.split()), origin)
     specifier = _as_specifier(version, has_build=bool(build))
@@ -161,7 +184,8 @@ def _add_package(text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge
     if name != "python":
         from_pip = build.startswith("pypi")
         index_name = name if from_pip else knowledge.index_name_for_conda(name)
-        inputs.demands.append(Demand(index_name, specifier, origin=origin, conda=not from_pip))
+        demand = Demand(index_name, specifier, marker=marker, origin=origin, conda=not from_pip)
+        inputs.demands.append(demand)
     elif python := _ONE_PYTHON.fullmatch(version):
         inputs.python = Version(python["version"])
     elif specifier:

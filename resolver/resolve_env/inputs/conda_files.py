@@ -6,6 +6,8 @@ from pathlib import Path
 from resolve_env.inputs.requirements import logical_lines
 from resolve_env.system.files import read_text
 
+# One of conda's keys, however it is spelt, or an item of a list with a version.
+_SIGN_OF_CONDA = re.compile(r"\b(?:dep\w*ies|channels|pip)\W? *:|- *[\w.:-]+ *[=<>]=? *\d+\.", re.I)
 # name=version=build
 _EXPORTED_LINE = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
 
@@ -13,6 +15,11 @@ _EXPORTED_LINE = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
 def is_yaml(path: Path) -> bool:
     """Whether a file is named as an environment.yml is."""
     return path.suffix.lower() in (".yml", ".yaml")
+
+
+def is_conda_environment(path: Path) -> bool:
+    """Whether a YAML file may be meant for conda. Many other tools name theirs the same way."""
+    return bool(_SIGN_OF_CONDA.search(read_text(path)))
 
 
 def is_conda_file(path: Path) -> bool:

@@ -1,38 +1,38 @@
-"""Splitting a file whose lines have markers into what each kind of machine would install."""
+"""The kinds of machine that a file's markers may tell apart."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import product
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from resolve_env.model.demand import Demand, Inputs
-from resolve_env.model.markers import applies, marker_environment
 from resolve_env.model.target import SYSTEMS, Platform, Target
 
-_PYTHONS = tuple(Version(f"3.{minor}") for minor in range(8, 16))
+_MINOR_VERSIONS = range(8, 16)
+_RARER_PLATFORMS = ("linux-aarch64", "macos-x86_64")
+# A version such as '3.11.3' in a marker.
+_PATCH_RELEASE = re.compile(r"\b3\.\d+\.[1-9]\d*")
 
 
-def split_by_markers(inputs: Inputs, target: Target) -> Iterator[tuple[list[Demand], list[Demand]]]:
-    """Yield each distinct list of demands and constraints that the target leaves possible."""
-    markers = {demand.marker for demand in (*inputs.demands, *inputs.constraints)}
-    if not any(markers):
-        yield inputs.demands, inputs.constraints
-        return
-    pythons = [target.python] if target.python else _allowed_pythons(inputs)
-    platforms = [target.platform] if target.platform else [Platform.parse(name) for name in SYSTEMS]
-    seen = set()
-    for python, platform in product(pythons, platforms):
-        environment = marker_environment(python, platform)
-        holding = frozenset(marker for marker in markers if applies(marker, environment))
-        if holding not in seen:
-            seen.add(holding)
-            yield (
-                [demand for demand in inputs.demands if demand.marker in holding],
-                [demand for demand in inputs.constraints if demand.marker in holding],
-            )
+def possible_machines(
+    target: Target, allowed: Iterable[SpecifierSet], markers: Iterable[str]
+) -> Iterator[tuple[Version, Platform]]:
+    """Yield each Python and platform that the target and the `allowed` Pythons leave possible."""
+    text = " ".join(markers)
+    pythons = [target.python] if target.python else _pythons(list(allowed), text)
+    names = (*SYSTEMS, *_RARER_PLATFORMS) if "platform_machine" in text else SYSTEMS
+    platforms = [target.platform] if target.platform else list(map(Platform.parse, names))
+    for platform, python in product(platforms, pythons):
+        yield python, platform
 
 
-def _allowed_pythons(inputs: Inputs) -> list[Version]:
-    ranges = [allowed for allowed, _ in inputs.requires_python]
-    pythons = [python for python in _PYTHONS if all(python in allowed for allowed in ranges)]
-    return pythons or list(_PYTHONS)
+def _pythons(allowed: list[SpecifierSet], markers: str) -> list[Version]:
+    """Return each minor version, and a patch release on each side of any that is named."""
+    pythons = {Version(f"3.{minor}") for minor in _MINOR_VERSIONS}
+    for named in map(Version, _PATCH_RELEASE.findall(f"{markers} {' '.join(map(str, allowed))}")):
+        if named.minor in _MINOR_VERSIONS:
+            patches = (named.micro - 1, named.micro, named.micro + 1)
+            pythons.update(Version(f"3.{named.minor}.{patch}") for patch in patches)
+    fitting = [python for python in pythons if all(python in each for each in allowed)]
+    return sorted(fitting or pythons)

@@ -12,7 +12,7 @@ from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.files import MAX_INPUT_BYTES, decode
 
 MOST_FILES = 20_000
-_SUFFIXES = (".py", ".ipynb")
+CODE_SUFFIXES = (".py", ".ipynb")
 _NOT_SOURCE = {"site-packages", "dist-packages", "node_modules", "__pycache__", "build", "dist"}
 # A folder that holds one of these is an environment or a cache.
 _MARKS_OF_NOT_SOURCE = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
@@ -48,7 +48,7 @@ def is_aside(path: str) -> bool:
     return bool(_ASIDE.search(path))
 
 
-def source_files(root: Path) -> Iterator[Path]:
+def source_files(root: Path, suffixes: tuple[str, ...] = CODE_SUFFIXES) -> Iterator[Path]:
     """Yield the scripts and notebooks below a folder, apart from those that git ignores."""
     ignored = _git_ignored(root)
     for folder, subfolders, file_names in os.walk(root):
@@ -56,7 +56,7 @@ def source_files(root: Path) -> Iterator[Path]:
         subfolders[:] = sorted(
             name for name in subfolders if _is_source(here / name) and here / name not in ignored
         )
-        wanted = (here / name for name in sorted(file_names) if name.endswith(_SUFFIXES))
+        wanted = (here / name for name in sorted(file_names) if name.endswith(suffixes))
         yield from (path for path in wanted if path not in ignored and path.is_file())
 
 

@@ -101,9 +101,11 @@ class LinkCheck:
 
 
 def _explains(finding: Finding, miss: Miss, missing_names: Mapping[str, Sequence[str]]) -> bool:
-    """Whether a finding is an error about the same two packages, or is about the same name."""
+    """Whether a finding is at least as bad, and is about the same two packages or the same name."""
     pair = {miss.importer, miss.provider}
     if finding.severity == "error" and pair <= finding.packages.keys():
         return True
+    if miss.certain and finding.severity != "error":
+        return False  # A warning must not stand in for an error.
     is_same_name = miss.missing in missing_names.get(finding.id, ())
     return is_same_name and not pair.isdisjoint(finding.packages)

@@ -1,11 +1,13 @@
 """Reading a lock that is already there, whichever tool wrote it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
+import msgspec
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -14,10 +16,15 @@ from packaging.version import Version
 from resolve_env.inputs.demands import parse_marker
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.lockfile import requirements_format
+from resolve_env.lockfile.foreign import refuse_unread_format
+from resolve_env.lockfile.installs import FlatLayout, Layout, with_markers
 from resolve_env.lockfile.record import read_record
+from resolve_env.lockfile.via import has_only_tools_comments, parent_named_by, via_parents
 from resolve_env.model.demand import Demand, Inputs, Origin
+from resolve_env.model.graph import PROJECT_ITSELF
 from resolve_env.model.lock import Reason, Record
 from resolve_env.model.markers import applicable
+from resolve_env.system.errors import InputError
 from resolve_env.system.files import parse_toml, read_text, shown
 from resolve_env.system.table import Table
 
@@ -28,8 +35,6 @@ _GENERATED_BY = re.compile(
     r"(?P<tool>resolve-env|pip-compile|uv|rye|pdm)\b",
     re.I | re.M,
 )
-# `# via`, indented below a pin or on the pin's own line.
-_VIA_COMMENT = re.compile(r"^(?: {4}|[^\s=]+==\S+ +)# via\b", re.M)
 _SETUPTOOLS_COMMENTED_OUT = re.compile(r"^# setuptools\s*$", re.M)
 
 
@@ -45,6 +50,10 @@ class ExistingLock:
     """The tool that says it wrote the file; empty if a person may have."""
     record: Record | None = None
     reasons: dict[str, list[Reason]] = field(default_factory=dict)
+    layout: Layout | None = None
+    """Which pins go together, where their own markers do not tell."""
+    parents: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """What needs each package, as far as the file says."""
 
     @property
     def versions(self) -> dict[str, Version]:
@@ -74,12 +83,12 @@ class ExistingLock:
     def looks_generated(self) -> bool:
         """Whether a tool wrote it, or it is empty.
 
-        Without a header, `via` comments on exact pins are the mark of a tool.
+        Without a header, the mark of a tool is that exact pins all say what needs them.
         """
         if self.generator or not self.text.strip():
             return True
         is_exact = all(demand.pinned or demand.url for demand in self.inputs.demands)
-        return is_exact and bool(_VIA_COMMENT.search(self.text))
+        return is_exact and bool(self.parents) and has_only_tools_comments(self.text)
 
 
 def is_pylock(path: Path) -> bool:
@@ -94,11 +103,14 @@ def is_project_lock(path: Path) -> bool:
 
 def read_lock(path: Path) -> ExistingLock:
     """Read a lock in the format that its name shows. Raises InputError if it is malformed."""
+    refuse_unread_format(path)
     text = read_text(path)
     if is_pylock(path) and text.strip():
         return _read_pylock(path, text)
     if is_project_lock(path):
-        return _read_project_lock(path, text)
+        root = Table(parse_toml(text, shown(path)), shown(path))
+        read = _read_uv_lock if path.name == "uv.lock" else _read_poetry_lock
+        return read(path, text, root)
     return _read_requirements_lock(path, text)
 
 
@@ -111,7 +123,7 @@ def _read_requirements_lock(path: Path, text: str) -> ExistingLock:
     generator = generated_by["tool"].lower() if generated_by else ""
     record = requirements_format.parse_record(header, shown(path))
     reasons = requirements_format.parse_reasons(text) if record else {}
-    return ExistingLock(path, text, inputs, generator, record, reasons)
+    return ExistingLock(path, text, inputs, generator, record, reasons, parents=via_parents(text))
 
 
 def _read_pylock(path: Path, text: str) -> ExistingLock:
@@ -125,15 +137,21 @@ def _read_pylock(path: Path, text: str) -> ExistingLock:
     if root.text("lock-version").partition(".")[0] != "1":
         raise root.error("lock-version", "only version 1 can be read", "upgrade resolve-env")
     inputs = Inputs(files=[path])
-    reasons = {}
+    _read_python_range(root, "requires-python", inputs)
+    reasons, parents = {}, {}
     for package, line in _package_tables(root, "packages", text):
         marker = package.parsed("marker", parse_marker)
         demand = _locked_demand(package, Origin(path, line), marker)
         inputs.demands.append(demand)
         reasons[demand.name] = list(map(_read_reason, _our_table(package).tables("reasons")))
+        parents[demand.name] = set(map(parent_named_by, _our_table(package).texts("via")))
     ours = _our_table(root)
     record = read_record(ours) if ours.data else None
-    return ExistingLock(path, text, inputs, root.text("created-by"), record, reasons)
+    by_default = map(canonicalize_name, root.texts("default-groups"))
+    layout = FlatLayout(with_markers(inputs.demands), by_default)
+    return ExistingLock(
+        path, text, inputs, root.text("created-by"), record, reasons, layout, parents
+    )
 
 
 def _our_table(table: Table) -> Table:
@@ -144,29 +162,57 @@ def _read_reason(table: Table) -> Reason:
     return Reason(cast(Any, table.text("effect")), table.text("rule"), table.text("summary"))
 
 
-def _read_project_lock(path: Path, text: str) -> ExistingLock:
-    """Read uv's or Poetry's lock. It is for every platform, so a name may have several versions."""
+def _read_uv_lock(path: Path, text: str, root: Table) -> ExistingLock:
+    """Read uv's lock. It is for every platform and extra, so a name may have several versions."""
+    from resolve_env.lockfile.uv_layout import UvLayout
+
     inputs = Inputs(files=[path])
-    root = Table(parse_toml(text, shown(path)), shown(path))
+    _read_python_range(root, "requires-python", inputs)
     for package, line in _package_tables(root, "package", text):
-        marker = _project_lock_marker(package)
-        inputs.demands.append(_locked_demand(package, Origin(path, line), marker))
-    return ExistingLock(path, text, inputs, generator=path.stem)
+        inputs.demands.append(_locked_demand(package, Origin(path, line), None))
+    try:
+        layout = UvLayout(root.data, inputs.demands)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{shown(path)} is not as uv writes it: {error}") from error
+    if not layout.members:
+        # With no project to start from, each package says for itself where it is installed.
+        markers = [_either(each.texts("resolution-markers")) for each in root.tables("package")]
+        flat = FlatLayout(list(zip(inputs.demands, markers, strict=True)))
+        return ExistingLock(path, text, inputs, "uv", layout=flat)
+    return ExistingLock(path, text, inputs, "uv", layout=layout, parents=layout.parents)
 
 
-def _project_lock_marker(package: Table) -> Marker | None:
-    """Return the marker under which uv or Poetry installs a package; None for everywhere."""
-    key = "markers" if "markers" in package else "resolution-markers"
-    if isinstance(package.data.get(key), dict):
-        by_group = package.table(key)
-        texts = tuple(by_group.text(group) for group in by_group)
-    else:
-        texts = package.texts(key)
-    # Whether an extra is chosen is not known, so its packages count.
-    if not texts or any("extra" in text for text in texts):
-        return None
-    markers = [package.convert(key, parse_marker, text) for text in texts]
-    return Marker(" or ".join(f"({marker})" for marker in markers))
+def _read_poetry_lock(path: Path, text: str, root: Table) -> ExistingLock:
+    """Read Poetry's lock, in which a package has one marker, or one for each of its groups."""
+    inputs = Inputs(files=[path])
+    lines = []
+    parents: dict[str, set[str]] = {}
+    for package, line in _package_tables(root, "package", text):
+        demand = _locked_demand(package, Origin(path, line), None)
+        inputs.demands.append(demand)
+        if isinstance(package.data.get("markers"), dict):
+            by_group = package.table("markers")
+            markers = tuple(map(by_group.text, package.texts("groups") or by_group))
+        else:
+            markers = package.texts("markers")
+        lines.append((demand, _either(markers)))
+        for name in map(canonicalize_name, package.table("dependencies")):
+            # The lock does not say what the project itself asks for, so that may be any of them.
+            parents.setdefault(name, {PROJECT_ITSELF}).add(demand.name)
+    # Poetry also allows its own forms here, such as ^3.10.
+    with suppress(InputError):
+        _read_python_range(root.table("metadata"), "python-versions", inputs)
+    return ExistingLock(path, text, inputs, "poetry", layout=FlatLayout(lines), parents=parents)
+
+
+def _either(markers: Sequence[str]) -> str:
+    """Return a marker that holds where one of these does. An empty one holds everywhere."""
+    return " or ".join(markers) if all(markers) else ""
+
+
+def _read_python_range(table: Table, key: str, inputs: Inputs) -> None:
+    if allowed := table.parsed(key, SpecifierSet):
+        inputs.requires_python.append((allowed, Origin(inputs.files[0])))
 
 
 def _package_tables(root: Table, key: str, text: str) -> Iterator[tuple[Table, int]]:

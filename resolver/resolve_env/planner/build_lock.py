@@ -18,7 +18,6 @@ from resolve_env.model.torch_build import TORCH
 from resolve_env.model.url import Url
 from resolve_env.planner.plan import Plan
 from resolve_env.planner.request import Request
-from resolve_env.rules.findings import ignored_gaps
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.policy import LONG_WALK_DAYS, Resolution
 from resolve_env.solver.release import Release
@@ -231,7 +230,7 @@ def _adjustments(pins: Sequence[Pin], resolution: Resolution) -> Iterator[Adjust
 def _unchecked(request: Request, pins: Sequence[Pin]) -> Iterator[Unchecked]:
     if not request.settings.link_check:
         yield NO_LINK_CHECK
-    yield from ignored_gaps(request.settings.ignore)
+    yield from request.config.ignored_gaps()
     names_by_remark: dict[str, list[str]] = {}
     for pin in pins:
         if pin.remark:

@@ -187,7 +187,6 @@ def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
 
 def _as_the_inputs_say(config: Config, inputs: Inputs, files: Sequence[Path]) -> Config:
     """Return the configuration, with the rules that comments ignore and the last commit's time."""
-    config.check_ignore_comments(inputs.ignores)
     config = config.also_ignoring(inputs.ignored_rules)
     if config.settings.exclude_newer == LAST_COMMIT:
         return config.with_settings(exclude_newer=last_commit_time(files))

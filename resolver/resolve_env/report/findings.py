@@ -36,6 +36,13 @@ def finding_lines(finding: Finding, pen: Pen) -> list[str]:
     ]
 
 
+def note_line(finding: Finding, pen: Pen) -> str:
+    """Return a note on one line."""
+    place = str(finding.locations[0]) if finding.locations else ""
+    parts = filter(None, (place, packages_text(finding.packages), finding.summary))
+    return pen.line("note: ", f"{': '.join(parts)} [{finding.id}]", "note")
+
+
 def coverage_lines(checked: Sequence[str], unchecked: Sequence[Unchecked], pen: Pen) -> list[str]:
     """Return the closing lines that say what was checked, and what was not."""
     lines = [pen.line("Checked: ", "; ".join(checked), "bold")] if checked else []

@@ -1,0 +1,1 @@
+"""Whether a rule matters to this project, as far as its source can tell."""
