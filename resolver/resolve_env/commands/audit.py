@@ -55,7 +55,7 @@ def audit(subject: EnvironmentToAudit) -> Report:
     else:
         report += PartialReport(unchecked=(NO_LINK_CHECK,))
     never_run = Unchecked("Whether the packages run", "nothing was imported")
-    report += PartialReport(unchecked=(*config.ignored_gaps(), never_run))
+    report += PartialReport(unchecked=(*subject.config.ignored_gaps(), never_run))
     kept = worst_first(finding for finding in report.findings if finding.id not in settings.ignore)
     return replace(report, findings=kept).finished(knowledge.date)
 
