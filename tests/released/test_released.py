@@ -15,6 +15,12 @@ MAY_CHANGE = {
     *("conflicts", "verdict", "facts", "needed_by", "remedies", "knowledge_date"),
 }
 
+# Values that a release got wrong, each with the right one.
+CORRECTED = {
+    # The lock would have recorded --relax, and overridden the user's pins ever after.
+    "resolve-env lock --refresh requirements.txt --relax": "resolve-env check --fix pyproject.toml",
+}
+
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
@@ -48,7 +54,7 @@ def assert_kept(old, new, where):
         for number, pair in enumerate(zip(old, new, strict=True)):
             assert_kept(*pair, f"{where}[{number}]")
     else:
-        assert new == old, where
+        assert new == CORRECTED.get(old, old), where
 
 
 @pytest.mark.parametrize("path", sample.LOCKS)
@@ -77,7 +83,10 @@ def test_saving_the_same_target_again_changes_nothing(project):
 
 
 @pytest.mark.parametrize("name", sample.JSON_COMMANDS)
-def test_json_keeps_its_keys_and_values(release, project, name):
+def test_json_keeps_its_keys_and_values(release, project, name, monkeypatch):
+    if name.startswith("check"):
+        # The project's setting alone is not enough to send `check` online.
+        monkeypatch.setenv("RESOLVE_ENV_LINK_CHECK", "1")
     stored = json.loads((release / "json" / f"{name}.json").read_text())
     assert_kept(stored, sample.json_answer(name), "")
 

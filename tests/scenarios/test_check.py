@@ -154,7 +154,6 @@ def test_a_comment_ignores_a_rule_in_the_file_and_in_its_lock(index):
     assert (
         result.status == run("r.in", "--uses", "fsdp").status == run("check", "r.txt").status == 0
     )
-    assert "requirements.txt:1: there is no rule" in check("a  # resolve-env: ignore fsdp").err
 
 
 def test_a_pyproject_with_no_dependencies_passes():

@@ -137,7 +137,8 @@ def test_check_points_at_the_line_and_ranges_get_a_note(index, hub):
     assert (result.status, result.out.partition(": ")[0]) == (1, "main.py:2")
     write("r.txt", "hub")
     result = run("check", "r.txt", "--link-check")
-    assert (result.status, "note: in a fresh install" in result.out) == (0, True)
+    assert result.status == 0
+    assert result.out.startswith("note: main.py:2: hub 1.0: in a fresh install")
 
 
 def test_audit_fix_mends_a_link(index, hub, without_uv):

@@ -11,6 +11,7 @@ import msgspec
 import pytest
 from packaging.version import Version
 
+from resolve_env.commands.check_file import open_file
 from resolve_env.diagnosis.log import Log
 from resolve_env.diagnosis.pasted import read_log
 from resolve_env.index.connection import Connection
@@ -142,7 +143,7 @@ def test_aliases_do_not_multiply_a_conda_file():
 )
 def test_an_impossible_lock_is_refused(name, text):
     with pytest.raises(InputError, match=f"^{name}"):
-        read_lock(saved(name, text))
+        open_file(saved(name, text), {})
 
 
 def test_a_rule_of_equals_signs_in_a_lock_is_read_quickly():

@@ -132,7 +132,7 @@ def calls_during(work):
     return calls
 
 
-def test_a_lock_passes_through_the_six_files_that_the_architecture_page_names(index):
+def test_a_lock_passes_through_the_files_that_the_architecture_page_names(index):
     index.add("hub 1", files={"hub.py": "old = 1"})
     index.add("hub 2", files={"hub.py": ""})
     index.add("app 1", "hub", files={"app.py": "from hub import old"})
@@ -140,7 +140,7 @@ def test_a_lock_passes_through_the_six_files_that_the_architecture_page_names(in
     calls = calls_during(lambda: lock("app"))
     page = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
     files = list(dict.fromkeys(file for file, _, _ in calls))
-    assert len(files) == 6
+    assert len(files) == 8
     assert all(f"`{file}`" in page for file in files)
     callers_of_commands = {caller for file, _, caller in calls if file.startswith("commands/")}
     assert not any(caller.startswith("planner/") for caller in callers_of_commands)
