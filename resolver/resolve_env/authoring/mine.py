@@ -136,6 +136,7 @@ class _Miner:
             context=(miss.path,),
             move=tuple(ways_out),
             missing=(miss.missing,),
+            breaks_import=(module,),
             probe=Probe(
                 fails=(pin, f"{provider}=={failing}"),
                 passes=(pin, f"{provider}=={passing}"),

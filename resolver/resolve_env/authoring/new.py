@@ -27,6 +27,8 @@ sources = []
 symptoms = []  # The error's text, as in "cannot import name 'x' from 'y'"
 move = []  # The packages that a fix should move, if not all of them are as good
 missing = []  # The name, module or keyword that is missing, if that is the breakage
+breaks-import = []  # The modules whose import fails, as in "acme.train"
+breaks = []  # The modules or names that import, and then fail when they are used
 
 [when]  # The package at fault comes first
 packages = {{ {packages} }}
@@ -69,6 +71,7 @@ def write_mined_rule(rule: Rule, folder: Path) -> Path:
     document = {
         "format": FORMAT,
         **{key: getattr(rule, key) for key in (*keys, "context", "move", "missing")},
+        "breaks-import": rule.breaks_import,
         "when": {"packages": packages},
         "probe": {key: getattr(rule.probe, key) for key in ("code", "python", "fails", "passes")},
     }

@@ -75,7 +75,8 @@ def probe_rules(ids: Sequence[str], config: Config) -> Iterator[Outcome]:
     ledger, prober = Ledger(config.knowledge), _Prober(config)
     rules = [config.rule_set.get(rule_id) for rule_id in ids]
     experiments = []
-    for rule in rules or filter(ledger.probe_code, config.rule_set.rules):
+    standing = (rule for rule in config.rule_set.rules if not rule.withdrawn)
+    for rule in rules or filter(ledger.probe_code, standing):
         if not (rule.probe and ledger.probe_code(rule)):
             yield Outcome(rule, "skipped", "it has no code or script to run")
         elif ledger.is_proven(rule) and not config.settings.again:
