@@ -1,29 +1,42 @@
-"""The order of the arguments never chooses what is judged."""
+"""The order of the arguments never chooses in silence what is judged."""
 
 import pytest
 
 from resolve_env.cli.arguments import parse
-from support.project import run
+from support.project import lock, run
+
+
+@pytest.mark.parametrize("command", ["lock", "check", "diagnose", "rules export"])
+def test_two_targets_are_refused(command):
+    result = run(*command.split(), "--target", "v100", "--target", "h100")
+    assert result.status == 2
+    assert "error: --target takes one value, but got both v100 and h100" in result.err
 
 
 @pytest.mark.parametrize(
-    ("words", "flag"),
+    ("words", "key", "first", "last"),
     [
-        ("lock --target v100 --target h100", "--target"),
-        ("check --python-version 3.10 --python-version=3.12", "--python-version"),
-        ("rules export --platform linux --platform macos", "--platform"),
-        ("diagnose --driver 535 --driver 580", "--driver"),
-        ("--torch-backend cpu --torch-backend cu128", "--torch-backend"),
-        ("sync --venv a --venv b", "--venv"),
-        ("audit a --venv b", "--venv"),
-        ("audit --venv b a", "--venv"),
-        ("audit --lock a.txt --lock b.txt", "--lock"),
+        ("check --python-version 3.10 --python-version=3.12", "python-version", "3.10", "3.12"),
+        ("rules export --platform linux --platform macos", "platform", "linux", "macos"),
+        ("diagnose --driver 535 --driver 580", "driver", "535", "580"),
+        ("--torch-backend cpu --torch-backend cu128", "torch-backend", "cpu", "cu128"),
+        ("sync --venv a --venv b", "venv", "a", "b"),
+        ("audit a --venv b", "venv", "a", "b"),
+        ("audit --lock a.txt --lock b.txt", "lock", "a.txt", "b.txt"),
     ],
 )
-def test_two_values_are_refused_by_name(words, flag):
-    result = run(*words.split())
-    assert result.status == 2
-    assert f"error: {flag} takes one value, but got both" in result.err
+def test_a_later_value_wins_with_a_notice(words, key, first, last):
+    invocation = parse(words.split())
+    assert (invocation.flags, invocation.operands) == ({key: last}, {})
+    assert invocation.notices == (f"--{key} {first} is passed over, since {last} comes after it",)
+
+
+def test_a_wrapper_script_can_override_its_own_platform(index):
+    index.add("app 1", tag="py3-none-win_amd64")
+    result = lock("app", "--platform", "windows")
+    assert result.status == 0
+    assert result.err.startswith("note: --platform linux is passed over, since windows comes")
+    assert lock("app", "--platform", "windows", "-q").err == ""
 
 
 @pytest.mark.parametrize(
@@ -37,4 +50,5 @@ def test_two_values_are_refused_by_name(words, flag):
     ],
 )
 def test_other_repeats_keep_their_meaning(words, flags):
-    assert parse(words.split()).flags == flags
+    invocation = parse(words.split())
+    assert (invocation.flags, invocation.notices) == (flags, ())

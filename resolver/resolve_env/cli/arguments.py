@@ -24,17 +24,9 @@ _SECTIONS = (
     "indexes",
     "printing",
 )
-# These say what is judged, or for which machine. To keep only the last of two would be a verdict
-# on half of the question. Any other flag that is repeated overrides itself.
-_ONE_VALUE_ONLY = (
-    "venv",
-    "target",
-    "python-version",
-    "platform",
-    "driver",
-    "torch-backend",
-    "lock",
-)
+# A flag that is repeated overrides itself, as wrapper scripts rely on. These say what is judged, or
+# for which machine, so a notice names the value that is passed over.
+_NOTICED_WHEN_OVERRIDDEN = ("venv", "python-version", "platform", "driver", "torch-backend", "lock")
 
 
 class Operand(NamedTuple):
@@ -128,6 +120,8 @@ class Invocation(Struct, frozen=True):
     flags: Flags
     operands: dict[str, Any]
     """Only those that were given."""
+    notices: tuple[str, ...] = ()
+    """What the user should know about how the line was read."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -145,8 +139,8 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(redact(message), f"see `{self.prog} --help`")
 
 
-class _OneValue(argparse.Action):
-    """Stores a value, and refuses a second that differs from it."""
+class _OneTarget(argparse.Action):
+    """Refuses a second target, since whoever names two means both."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         first = getattr(namespace, self.dest, values)
@@ -155,6 +149,17 @@ class _OneValue(argparse.Action):
                 redact(f"--{self.dest} takes one value, but got both {first} and {values}"),
                 "run the command once for each",
             )
+        setattr(namespace, self.dest, values)
+
+
+class _LastValue(argparse.Action):
+    """Stores a value, and leaves a notice about a different one that it replaces."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        earlier = getattr(namespace, self.dest, values)
+        if earlier != values:
+            notice = f"--{self.dest} {earlier} is passed over, since {values} comes after it"
+            vars(namespace).setdefault("notices", []).append(redact(notice))
         setattr(namespace, self.dest, values)
 
 
@@ -179,8 +184,10 @@ def parse(words: Sequence[str]) -> Invocation:
         if command not in ("check", *OPTIONS["inputs"].option.commands):
             parser.error(f"unexpected argument {left_over[0]}")
         given[key] = [*given.get(key, ()), *left_over]
+    notices = tuple(given.pop("notices", ()))
     flags = {key: value for key, value in given.items() if key in OPTIONS}
-    return Invocation(command, flags, {key: given[key] for key in given.keys() - flags.keys()})
+    operands = {key: value for key, value in given.items() if key not in OPTIONS}
+    return Invocation(command, flags, operands, notices)
 
 
 def build_parser(only: str = "") -> argparse.ArgumentParser:
@@ -226,8 +233,8 @@ def _add_arguments(parser: argparse.ArgumentParser, name: str, command: Command)
             "nargs": operand.nargs,
             "choices": operand.choices,
         }
-        if operand.name in _ONE_VALUE_ONLY:
-            keywords["action"] = _OneValue
+        if operand.name in _NOTICED_WHEN_OVERRIDDEN:
+            keywords["action"] = _LastValue
         parser.add_argument(operand.name, metavar=operand.metavar or None, **keywords)
     add_flags(parser, name)
 
@@ -257,8 +264,10 @@ def _flag_keywords(declared: Declaration, command: str) -> dict[str, Any]:
         keywords |= {"choices": choices, "metavar": "|".join(choices)}
     if get_origin(declared.kind) in (tuple, dict):
         keywords["action"] = "append"
-    elif declared.key in _ONE_VALUE_ONLY:
-        keywords["action"] = _OneValue
+    elif declared.key == "target":
+        keywords["action"] = _OneTarget
+    elif declared.key in _NOTICED_WHEN_OVERRIDDEN:
+        keywords["action"] = _LastValue
     if option.bare_value:
         keywords |= {"nargs": "?", "const": option.bare_value}
     return keywords

@@ -20,6 +20,8 @@ def main(words: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         invocation = parse(sys.argv[1:] if words is None else words)
+        for notice in () if invocation.flags.get("quiet") else invocation.notices:
+            console.notice(notice)
         # Each command loads only its own code, since a hook's start-up time is felt.
         module = import_module(f"resolve_env.cli.{invocation.command.split()[0]}")
         exit_status: int = module.run(invocation)
