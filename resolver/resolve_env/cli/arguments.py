@@ -78,6 +78,7 @@ COMMANDS = {
     ),
     "detect": Command("print this machine as a target"),
     "rules": Command("read, write and prove rules"),
+    "cache": Command("show or empty the cache"),
     "completion": Command(
         "print a completion script for a shell",
         (Operand("shell", "", choices=("bash", "zsh", "fish")),),
@@ -110,6 +111,13 @@ _RULES_ACTIONS = {
         (Operand("packages", "PACKAGE", "default: the core packages", "*"),),
     ),
 }
+
+
+_CACHE_ACTIONS = {
+    "info": Command("say where the cache is, and how large"),
+    "clean": Command("remove every entry, and no other file"),
+}
+_ACTIONS = {"rules": _RULES_ACTIONS, "cache": _CACHE_ACTIONS}
 
 
 class Invocation(Struct, frozen=True):
@@ -203,10 +211,10 @@ def build_parser(only: str = "") -> argparse.ArgumentParser:
         if only not in ("", name):
             continue
         _add_arguments(inner, name, command)
-        if name == "rules":
+        if name in _ACTIONS:
             actions = inner.add_subparsers(dest="action", metavar="ACTION", required=True)
-            for word, action in _RULES_ACTIONS.items():
-                _add_arguments(actions.add_parser(word, help=action.help), f"rules {word}", action)
+            for word, action in _ACTIONS[name].items():
+                _add_arguments(actions.add_parser(word, help=action.help), f"{name} {word}", action)
     return parser
 
 

@@ -18,3 +18,11 @@ def one_line(text: str) -> str:
 def count(number: int, noun: str) -> str:
     """Return words such as "1 rule" or "1,200 rules"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size_text(size: int) -> str:
+    """Return a number of bytes in words such as "12.3 MB"."""
+    for unit, factor in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= factor:
+            return f"{size / factor:.1f} {unit}"
+    return count(size, "byte")
