@@ -224,3 +224,35 @@ def test_why(pair, index):
     index.add("app 4")
     assert "Only the lock keeps it: -P app would give 4." in run("why", "app").out
     assert "did you mean app?" in run("why", "apps").err
+
+
+@pytest.mark.parametrize(
+    ("requirements", "expected"),
+    [
+        ("app", {"app": "2", "shim": "2"}),
+        ("app shim other==2", {"app": "2", "shim": "2", "other": "2"}),
+        ("app other==1", {"app": "2", "other": "1"}),
+        ("app shim==3", {"app": "2", "shim": "3", "other": "1"}),
+        ("app shim==3 other==2", {"app": "1", "shim": "3", "other": "2"}),
+        ("app==1", {"app": "1"}),
+    ],
+)
+def test_a_rule_is_mended_by_any_of_its_exceptions(index, requirements, expected):
+    index.releases("app", "1 2")
+    index.releases("shim", "1 2 3")
+    index.releases("other", "1 2")
+    unless = 'unless = { unpublished = "*", shim = "<3", other = "<2" }'
+    write_rule("app-alone", f'packages = {{ app = ">=2" }}\n{unless}')
+    assert lock(requirements).status == 0
+    assert pins() == expected
+    assert run("check", "requirements.txt", "--rules", "rules").status == 0
+
+
+def test_a_refusal_names_the_exception_that_a_pin_rules_out(index):
+    index.add("app 2")
+    index.releases("shim", "2 3")
+    write_rule("app-alone", 'packages = { app = ">=2" }\nunless = { shim = "<3" }')
+    result = lock("app shim==3")
+    assert result.status == 1
+    assert "rule app-alone forbids app>=2 with no shim<3" in result.err
+    assert "shim==3 -> shim==2" in result.err

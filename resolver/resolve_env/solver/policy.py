@@ -155,7 +155,7 @@ class _RuleEffects:
             name: version for name, version in problem.preferred.items() if name not in explain
         }
         """The preferred versions that need no reason if they stay."""
-        self._named_by_rules = {name for rule in problem.rules for name in rule.packages}
+        self._named_by_rules = {name for rule in problem.rules for name in rule.mentioned}
         self._direct = {demand.name for demand in problem.demands}
         self._baseline: Solution = {}
         """Empty until `shorten_and_explain` has needed it."""
@@ -296,7 +296,7 @@ class _RuleEffects:
         if not (isinstance(outcome, Proof) and outcome.rules):
             return None
         # A package that merely follows its parent's bound is explained by `via`.
-        if not (could_be_newer or any(name in rule.packages for rule in outcome.rules)):
+        if not (could_be_newer or any(name in rule.mentioned for rule in outcome.rules)):
             return None
         if not (baseline and is_lower):
             return HeldBack(name, outcome.rules, instead_of=None, days=0)

@@ -8,6 +8,7 @@ from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.torch_build import TORCH
 from resolve_env.solver.candidates import Candidates
+from resolve_env.solver.menders import NODE_PREFIX
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.pubgrub import Premise
 from resolve_env.solver.release_set import ReleaseSet, newest_first, only
@@ -112,6 +113,8 @@ class _Causes:
     def add(self, premise: Premise) -> None:
         """File a premise under its kind."""
         node, mask = premise.terms[0] if premise.terms else ("", 0)
+        if premise.origin is None and node.startswith(NODE_PREFIX):
+            return  # The rule's own words name the packages that mend it.
         if isinstance(premise.origin, Demand) and premise.origin not in self.bounds:
             self.bounds.append(premise.origin)
         elif isinstance(premise.origin, RuleClause):

@@ -36,6 +36,8 @@ class Clause:
     origin: object
     """The caller's reason for it, which comes back in a premise."""
     absent: str = ""
+    absent_from: int = _EVERY_VERSION
+    """The versions of `absent` that count as chosen."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,7 @@ class _Provider(BaseProvider[str, int]):
 def _incompatibility(clause: Clause) -> Incompatibility[str, int]:
     terms = [Term[str, int](node, _Set(mask)) for node, mask in clause.present.items()]
     if clause.absent:
-        terms.append(Term(clause.absent, _Set(_EVERY_VERSION), positive=False))
+        terms.append(Term(clause.absent, _Set(clause.absent_from), positive=False))
     # The one cause that keeps `origin`: DEPENDENCY loses it when clauses merge. The library does
     # not document this, so a test compares the whole solver with brute force.
     return Incompatibility(terms, IncompatibilityCause.NO_VERSIONS, origin=clause.origin)

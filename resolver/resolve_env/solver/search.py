@@ -1,5 +1,6 @@
 """One search, in which dependencies, constraints and rules are all facts for PubGrub."""
 
+import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -11,6 +12,7 @@ from resolve_env.model.rule import Conditions
 from resolve_env.rules.matcher import PackageSet, Verdict
 from resolve_env.solver import pubgrub
 from resolve_env.solver.candidates import Candidates
+from resolve_env.solver.menders import NODE_PREFIX, MenderChoice, menders_of
 from resolve_env.solver.problem import Choice, Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, RuleClause, build_proof, node_of, split_node
 from resolve_env.solver.pubgrub import Clause
@@ -23,6 +25,7 @@ _LOSSES_BEFORE_REORDERING = 5
 _PREFETCHED_PER_FAILURE = 2
 _MOST_PREFETCHED = 32
 _SAME_RELEASE = "an extra has the version of its package"
+_LAST_RANK = (sys.maxsize,)
 
 
 class _RestartError(Exception):
@@ -84,12 +87,14 @@ class _Search:
         self._exhausted: set[str] = set()
         """The packages that have had no release left to try."""
         self._pending: list[Clause] = []
+        self._mender_choices: dict[str, MenderChoice] = {}
 
     def run(self) -> Solution:
         """Search from the start. Raises _RestartError if that has to be done again."""
         self._entered.clear()
         self._exhausted.clear()
         self._pending = []
+        self._mender_choices.clear()
         demands = self._problem.demands
         roots = [
             (node, mask, demand)
@@ -105,12 +110,16 @@ class _Search:
 
     def rank(self, node: str, allowed: int) -> tuple[bool, tuple[int, ...], str]:
         """Return a node's place in the order of decisions. A package comes before its extras."""
+        if node in self._mender_choices:
+            return not is_single(allowed), _LAST_RANK, ""
         name, extra = split_node(node)
         # With one release left there is nothing to choose, and its dependencies narrow the rest.
         return not is_single(allowed), self._rank_of(name), extra
 
     def choose(self, node: str, allowed: int, decided: Mapping[str, int]) -> int | None:
         """Return the release to try; None if there is none, or if clauses are waiting."""
+        if node in self._mender_choices:
+            return self._mender_choices[node].choose(allowed, decided)
         name, extra = split_node(node)
         self._enter(name)
         if self._pending:
@@ -125,6 +134,8 @@ class _Search:
 
     def dependencies(self, node: str, version: int) -> Mapping[str, int]:
         """Return the nodes that a release needs. To PubGrub, a position is a version."""
+        if node in self._mender_choices:
+            return self._mender_choices[node].needs(version)
         name, extra = split_node(node)
         requires = self._catalog.requires(name, version, extra)
         masks = self._node_masks(requires, siblings=requires)
@@ -210,7 +221,13 @@ class _Search:
         if len(when.absent) > 1 and when not in self._must_add:
             return
         broken = {name: self._broken_releases(when, name) for name in when.packages}
-        if all(broken.values()):
+        if not all(broken.values()):
+            return
+        if when.unless:
+            node = f"{NODE_PREFIX}{len(self._mender_choices)}"
+            choice = self._mender_choices[node] = MenderChoice.of(when, self._catalog)
+            self._pending.append(Clause(broken, rule_clause, node, choice.versions))
+        else:
             absent = when.absent[0] if when.absent else ""
             self._pending.append(Clause(broken, rule_clause, absent))
 
@@ -256,13 +273,20 @@ class _Search:
         solution: Solution = {}
         self._collect(solution, decided, self._problem.demands)
         while broken := self._broken_by_absence(solution):
-            added = next((name for name in broken.when.absent if name in decided), None)
+            added = self._decided_mender(broken.when, decided)
             if added is None:
                 self._must_add.add(broken.when)
                 raise _RestartError
             self._collect(solution, decided, [Demand(added)])
             solution[added].added_by = broken.rule
         return solution
+
+    def _decided_mender(self, when: Conditions, decided: Mapping[str, int]) -> str | None:
+        """Return the first package that mends these conditions at the release decided for it."""
+        for name, bounds in menders_of(when):
+            if name in decided and self._catalog.releases(name).versions[decided[name]] in bounds:
+                return name
+        return None
 
     def _broken_by_absence(self, solution: Solution) -> RuleClause | None:
         """Return a rule that the packages so far break for want of another."""
@@ -271,7 +295,7 @@ class _Search:
         for name in solution:
             for rule_clause in self._rule_clauses.get(name, ()):
                 when = rule_clause.when
-                if when.absent and judge(when, packages).verdict is Verdict.BROKEN:
+                if (when.absent or when.unless) and judge(when, packages).is_broken:
                     return rule_clause
         return None
 
