@@ -78,13 +78,8 @@ class Knowledge:
         return dict(self._about["core"])
 
     @cached_property
-    def usually_indirect(self) -> frozenset[str]:
-        """Packages that a project nearly always has, even if its requirements leave them out."""
-        return frozenset(self._about["usually-indirect"])
-
-    @cached_property
     def brought_by(self) -> dict[str, list[str]]:
-        """For each package that is usually indirect, the packages that need it."""
+        """For each package that requirements usually leave out, the packages that need it."""
         return dict(self._about.get("brought-by", {}))
 
     @cached_property

@@ -22,7 +22,7 @@ from resolve_env.model.results import PartialReport, Report
 from resolve_env.model.target import Target
 from resolve_env.rules.contradictions import contradictions
 from resolve_env.rules.misnamed import misnamed
-from resolve_env.rules.rule_set import rule_count
+from resolve_env.rules.rule_set import packages_of, rule_count
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
@@ -112,6 +112,22 @@ def _gaps(file: FileToCheck) -> Iterator[Unchecked]:
         for demand in inputs.demands:
             if demand.url and not demand.pinned:
                 yield Unchecked(str(demand.origin), f"the version of {demand} is not known offline")
+    yield from _lines_for_rare_machines(file)
+
+
+def _lines_for_rare_machines(file: FileToCheck) -> Iterator[Unchecked]:
+    """Yield the lines that a rule could be about, and that no machine which was tried installs."""
+    if file.target.python or file.target.platform:
+        return
+    lines = [each for inputs in file.content.selections for each in inputs.demands if each.marker]
+    if not lines:
+        return
+    installed = {demand.origin for judged in file.judged for demand in judged.install.demands}
+    ruled = packages_of(file.rules)
+    for demand in lines:
+        if demand.origin not in installed and demand.name in ruled:
+            why = f"{demand.name}{demand.specifier} is for no usual Python or platform"
+            yield Unchecked(str(demand.origin), why)
 
 
 def _check_links(file: FileToCheck, inputs: Inputs, known: Sequence[Finding]) -> PartialReport:
@@ -127,7 +143,7 @@ def _checked_text(file: FileToCheck) -> str:
     demands = [demand for inputs in file.content.selections for demand in inputs.demands]
     size = count(len({demand.name or demand.url for demand in demands}), "package")
     text = f"{size} in {shown(file.content.path)} against {rule_count(file.rules)}"
-    return text if file.target == Target() else f"{text} for {file.target}"
+    return text if file.target == Target() else f"{text} for {file.target.in_words(patch=True)}"
 
 
 def _repair(file: FileToCheck) -> Repair | None:

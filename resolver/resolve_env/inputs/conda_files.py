@@ -9,7 +9,7 @@ from resolve_env.system.files import read_text
 # One of conda's keys, however it is spelt, or an item of a list with a version.
 _SIGN_OF_CONDA = re.compile(r"\b(?:dep\w*ies|channels|pip)\W? *:|- *[\w.:-]+ *[=<>]=? *\d+\.", re.I)
 # name=version=build
-_EXPORTED_LINE = re.compile(r"[\w.-]+=[^=\s]+=[^=\s]+")
+_EXPORTED_LINE = re.compile(r"[\w.-]+=\w[^=\s]*=[^=\s]+")
 
 
 def is_yaml(path: Path) -> bool:

@@ -25,10 +25,12 @@ _LINE_END = re.compile(r"(\r\n|\r|\n)")
 def replace_specifiers(edits: Mapping[Demand, str]) -> bool:
     """Give each demand its new specifier. If any line cannot be changed safely, none is."""
     contents: dict[Path, bytes] = {}
-    for demand, specifier in edits.items():
+    # Copies on one line that differ only in their extras are edited together.
+    distinct = {(each.origin, each.name, each.specifier, each.marker): each for each in edits}
+    for demand in distinct.values():
         assert demand.origin
         path = demand.origin.path.resolve()
-        data = _edited(contents.get(path) or read_bytes(path), demand, specifier)
+        data = _edited(contents.get(path) or read_bytes(path), demand, edits[demand])
         if data is None:
             return False
         contents[path] = data

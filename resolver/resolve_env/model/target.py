@@ -146,9 +146,13 @@ class Target:
         return settings
 
     def __str__(self) -> str:
+        return self.in_words()
+
+    def in_words(self, *, patch: bool = False) -> str:
+        """Describe what is known. Python's patch number is included only with `patch`."""
         parts = []
         if self.python:
-            parts.append(f"Python {self.as_settings()['python-version']}")
+            parts.append(f"Python {self.as_settings(patch=patch)['python-version']}")
         if self.platform:
             parts.append(str(self.platform))
         if self.gpus is not None:

@@ -51,7 +51,7 @@ class RequirementJudge:
             self._demands.setdefault(demand.name, []).append(demand)
         for demand in constraints:
             # A constraint installs nothing, but some packages are nearly always there.
-            if demand.name in self._demands or demand.name in self._knowledge.usually_indirect:
+            if demand.name in self._demands or demand.name in self._knowledge.brought_by:
                 self._demands.setdefault(demand.name, []).append(demand)
         self._rules = [rule for rule in rules if not self._demands.keys().isdisjoint(rule.packages)]
         self._ruled_names = packages_of(self._rules)
