@@ -27,7 +27,8 @@ def torch_files(variant, cuda, architectures=b""):
 
 
 def owning(venv, pin, path, digest):
-    write(venv.put(pin) / "RECORD", f"{path},sha256={digest},1\nns/__init__.py,sha256={digest},1\n")
+    info = venv.put(pin, files={path: "", "ns/__init__.py": ""})
+    write(info / "RECORD", f"{path},sha256={digest},1\nns/__init__.py,sha256={digest},1\n")
 
 
 def test_a_healthy_environment_is_clean(venv):

@@ -61,7 +61,7 @@ def package(module):
 
 
 def test_every_package_has_a_layer():
-    assert {package(module) for module in MODULES} <= DEPTH.keys()
+    assert {package(module) for module in MODULES} == DEPTH.keys()
 
 
 def test_imports_go_only_downwards():

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from resolve_env.machine.installed import Distribution, Installed
-from resolve_env.machine.installer import INSTALLERS, install_repair
+from resolve_env.machine.installed import Distribution, Installed, name_in_record
+from resolve_env.machine.installer import INSTALLERS, install_repair, reinstall_repair
 from resolve_env.machine.interpreter import Environment
 from resolve_env.metadata.core import requirements_of
 from resolve_env.model.demand import Demand
@@ -92,19 +91,16 @@ def _unmet_finding(owner: Distribution, needed: Demand, version: Version | None)
 
 
 def _damaged_finding(path: Path, problem: str, environment: Environment) -> Finding:
-    name = canonicalize_name(path.stem.partition("-")[0])
-    # pip renames a folder in this way while it removes it.
-    is_leftover = name.startswith("~")
-    next_step = "" if is_leftover else ", then install the package again"
+    name = name_in_record(path)
     return Finding(
         id="damaged-metadata",
-        severity="note" if is_leftover else "warning",
-        packages={} if is_leftover else {name: None},
+        severity="warning",
+        packages={name: None},
         summary=f"{path.name} cannot be read: {problem}",
-        remedy=f"Delete {shown(path)}{next_step}.",
+        remedy=f"Delete {shown(path)}, then install the package again.",
         cause="An install was interrupted, or its files were changed. Rules cannot judge it.",
         sources=(shown(path),),
-    ).with_repair(None if is_leftover else _reinstall(environment, PackageRange(name)))
+    ).with_repair(reinstall_repair(environment, PackageRange(name)))
 
 
 def _duplicate_finding(
@@ -119,8 +115,4 @@ def _duplicate_finding(
         remedy=f"Delete {first.path.name} and {second.path.name}, then install the one you want.",
         cause="One install went over another. Version checks may read either record.",
         sources=(shown(first.path), shown(second.path)),
-    ).with_repair(_reinstall(environment, newer))
-
-
-def _reinstall(environment: Environment, requirement: PackageRange) -> Repair:
-    return install_repair(environment, requirement, "--force-reinstall", "--no-deps")
+    ).with_repair(reinstall_repair(environment, newer))

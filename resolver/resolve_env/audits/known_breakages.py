@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from resolve_env.knowledge import Knowledge
-from resolve_env.machine.installed import Installed
+from resolve_env.machine.installed import Installed, name_in_record
 from resolve_env.machine.installer import install_repair
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.torch_build import installed_build
@@ -52,9 +52,10 @@ def _packages(installed: Installed) -> PackageSet:
         name for name, distribution in installed.distributions.items() if distribution.checkout
     ]
     # A record that cannot be read still shows, by its folder's name, that the package is there.
-    damaged = [path.stem.partition("-")[0] for path, _ in installed.damaged]
+    damaged = [name_in_record(path) for path, _ in installed.damaged]
     return PackageSet(
         installed.versions,
         checkouts=frozenset(checkouts),
-        unversioned=frozenset(name.replace("_", "-").lower() for name in damaged),
+        from_conda=installed.from_conda,
+        unversioned=frozenset(damaged),
     )

@@ -11,6 +11,7 @@ from typing import NoReturn
 from resolve_env.cli import console, status
 from resolve_env.cli.arguments import parse
 from resolve_env.system.errors import IncompleteError, InputError, ResolveEnvError
+from resolve_env.system.signals import Terminated, raise_on_termination
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -29,6 +30,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return exit_status
     except ResolveEnvError as error:
         return _fail(error)
+    except Terminated as ending:
+        return status.KILLED_BY + ending.number
     except KeyboardInterrupt:
         return status.INTERRUPTED
     except BrokenPipeError:
@@ -46,6 +49,7 @@ def main(words: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     """Run as a program. Nearly all that it allocates lives to the end, so little is collected."""
     gc.set_threshold(200_000, 20, 20)
+    raise_on_termination()
     exit_status = main()
     gc.freeze()
     sys.exit(exit_status)

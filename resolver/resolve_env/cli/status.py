@@ -6,3 +6,5 @@ FINDINGS = 1
 BAD_INPUT = 2
 INCOMPLETE = 3
 INTERRUPTED = 130
+KILLED_BY = 128
+"""The number of the signal is added to this, as a shell does."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import Struct
 
+from resolve_env.audits.completeness import incomplete_packages
 from resolve_env.audits.extensions import extension_findings
 from resolve_env.audits.health import broken_records, lock_drift, unmet_requirements
 from resolve_env.audits.known_breakages import installed_matcher, known_breakages
@@ -51,7 +52,9 @@ def audit(subject: EnvironmentToAudit) -> Report:
     settings, knowledge = subject.config.settings, subject.config.knowledge
     report = _check_rules(subject) + _check_records(subject) + _check_drift(subject)
     if settings.link_check:
-        report += _check_links(subject, report.findings) + _check_binaries(subject, report.findings)
+        # A finding that is ignored must not stand in for another.
+        known = [finding for finding in report.findings if finding.id not in settings.ignore]
+        report += _check_links(subject, known) + _check_binaries(subject, known)
     else:
         report += PartialReport(unchecked=(NO_LINK_CHECK,))
     never_run = Unchecked("Whether the packages run", "nothing was imported")
@@ -76,7 +79,8 @@ def _check_records(subject: EnvironmentToAudit) -> PartialReport:
         *shared_modules(installed, environment, knowledge),
         *broken_records(installed, environment),
     )
-    return PartialReport(findings, checked=("their requirements, records and shared files",))
+    report = PartialReport(findings, checked=("their requirements, records and shared files",))
+    return report + incomplete_packages(installed, environment)
 
 
 def _check_drift(subject: EnvironmentToAudit) -> PartialReport:
@@ -108,10 +112,15 @@ def _check_links(subject: EnvironmentToAudit, known: Sequence[Finding]) -> Parti
 def _check_binaries(subject: EnvironmentToAudit, known: Sequence[Finding]) -> PartialReport:
     """Report extensions that do not fit, unless a known finding is about the same packages."""
     report = extension_findings(subject.installed, subject.environment, subject.config.knowledge)
-    covered = [finding.packages.keys() for finding in known if not finding.is_note]
     findings = tuple(
         finding
         for finding in report.findings
-        if not any(finding.packages.keys() <= names for names in covered)
+        if not any(_stands_for(other, finding) for other in known)
     )
     return PartialReport(findings, ("their binary extensions",), report.unchecked)
+
+
+def _stands_for(known: Finding, finding: Finding) -> bool:
+    """Whether a known finding is about the same packages as another, and is at least as bad."""
+    is_as_bad = known.severity in ("error", finding.severity) or finding.is_note
+    return is_as_bad and not known.is_note and finding.packages.keys() <= known.packages.keys()

@@ -1,20 +1,20 @@
 """`audit --fix`: the smallest change to an environment that clears its findings."""
 
 import shlex
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
-from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 
 from resolve_env.commands.audit import EnvironmentToAudit
+from resolve_env.config.access import index_access
 from resolve_env.config.indexes import catalog_for, sources_for
 from resolve_env.config.link_check import link_check_for
 from resolve_env.config.machine import Machine
-from resolve_env.lockfile.requirements_format import source_lines
-from resolve_env.machine.installer import install_command, pip_command, run_installer
+from resolve_env.install.fill import Move, fill
+from resolve_env.install.order import Item, Order
+from resolve_env.install.transaction import changing
+from resolve_env.machine.installer import pip_command
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.demand import Demand
 from resolve_env.model.results import Report
@@ -28,16 +28,6 @@ from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.refusal import refusal
 from resolve_env.system.files import replace_file, shown
 from resolve_env.system.progress import Progress
-
-
-@dataclass(frozen=True)
-class Move:
-    """One package to install."""
-
-    name: str
-    old: Version | None
-    """None if it is not installed yet."""
-    new: Version
 
 
 def plan_moves(subject: EnvironmentToAudit, report: Report, progress: Progress) -> list[Move]:
@@ -83,11 +73,9 @@ def save_undo(environment: Environment, moves: list[Move]) -> str:
 def install_moves(subject: EnvironmentToAudit, moves: list[Move]) -> None:
     """Change the environment."""
     settings, environment = subject.config.settings, subject.environment
-    pins = [f"{move.name}=={move.new}" for move in moves]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "fix.txt")
-        path.write_text("\n".join([*source_lines(sources_for(settings)), *pins]), encoding="utf-8")
-        run_installer(install_command(environment, path), environment, offline=settings.offline)
+    items = tuple(Item(Demand(move.name, SpecifierSet(f"=={move.new}"))) for move in moves)
+    with changing(environment) as transaction:
+        fill(transaction, Order(items, sources_for(settings), index_access(settings)))
 
 
 def _keeping_everything(subject: EnvironmentToAudit, catalog: Catalog) -> Problem:

@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from resolve_env.config.indexes import sources_for
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import load_config
 from resolve_env.config.target import described_target, locked_target
@@ -39,7 +40,7 @@ def _verify_lock(lock: ExistingLock, flags: Flags, progress: Progress) -> Report
     direct, inputs = _asked_for(lock, flags)
     trial = Trial(config, locked_target(config), direct, inputs, progress)
     with tempfile.TemporaryDirectory(prefix="resolve-env-") as scratch:
-        report = try_lock(trial, lock, Path(scratch))
+        report = try_lock(trial, lock.path, lock.text, sources_for(config.settings), Path(scratch))
     # It is the lock that must change, and not the scratch environment.
     relock = run_resolve_env("lock", "--refresh", shown(lock.path), "--verify")
     findings = tuple(

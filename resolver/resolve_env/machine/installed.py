@@ -1,5 +1,6 @@
 """The distributions in an environment, read from their files."""
 
+import csv
 import json
 import os
 import re
@@ -13,11 +14,13 @@ from zipfile import BadZipFile, ZipFile
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from resolve_env.machine.conda import CondaRecords
 from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata, root_packages
+from resolve_env.model.repair import PackageRange
 from resolve_env.model.url import Url
 
-# Where an installer notes the URL or folder that a package came from (PEP 610).
-_SOURCE_FILE = "direct_url.json"
+SOURCE_FILE = "direct_url.json"
+"""Where an installer notes the URL or folder that a package came from (PEP 610)."""
 # A folder, a module or an extension, at the start of a line of a RECORD.
 _TOP_LEVEL_NAME = re.compile(r"\n(\w+)(?:/|\.(?:py|so|pyd|cp|abi3))")
 
@@ -35,6 +38,8 @@ class Distribution:
     """The URL or folder that it came from, if not from an index."""
     checkout: bool = False
     """Whether it was built from a source tree, so that its version may not be a release."""
+    from_conda: bool = False
+    """Whether conda installed it, so that it is conda's build and conda's to change."""
 
     @property
     def url(self) -> Url | None:
@@ -50,15 +55,32 @@ class Distribution:
 
     @property
     def editable(self) -> bool:
-        """Whether it runs from its source tree. Any egg-info is taken to."""
+        """Whether it runs from its source tree."""
+        # `setup.py develop` leaves the egg-info in that tree. One in a site folder is a copy.
         if self.path.suffix == ".egg-info":
-            return True
+            return self.checkout and self.source == str(self.path.parent)
         return bool(self._source_details.get("dir_info", {}).get("editable"))
+
+    def as_range(self) -> PackageRange:
+        """Return what to ask an installer for, to get this again. It holds no secret."""
+        if self.url:
+            return PackageRange(self.name, url=str(self.url))
+        return PackageRange(self.name, f"=={self.version}")
 
     @cached_property
     def record(self) -> str:
         """The text of its list of files; empty if it has none."""
         return text_or_empty(self.path / "RECORD")
+
+    @property
+    def recorded_files(self) -> dict[str, str]:
+        """The hash of each file that it lists, if given, by its path from the site folder."""
+        if self.path.suffix == ".egg-info":
+            lines = text_or_empty(self.path / "installed-files.txt").splitlines()
+            paths = (os.path.normpath(os.path.join(self.path.name, line)) for line in lines)
+            return {path.replace(os.sep, "/"): "" for path in paths}
+        rows = csv.reader(self.record.splitlines())
+        return {row[0]: "".join(row[1:2]) for row in rows if row}
 
     @cached_property
     def top_level(self) -> frozenset[str]:
@@ -67,7 +89,7 @@ class Distribution:
 
     @cached_property
     def _source_details(self) -> dict[str, Any]:
-        path = self.path / _SOURCE_FILE
+        path = self.path / SOURCE_FILE
         return dict(json.loads(path.read_bytes())) if self.source and path.is_file() else {}
 
 
@@ -79,8 +101,12 @@ class Installed:
     """For each name, the one that `importlib.metadata` would find."""
     duplicates: list[Distribution] = field(default_factory=list)
     """Further records of a name in the same folder."""
+    hidden: list[Distribution] = field(default_factory=list)
+    """Further records of a name in later folders."""
     damaged: list[tuple[Path, str]] = field(default_factory=list)
     """The records that cannot be read, each with the reason."""
+    set_aside: list[Path] = field(default_factory=list)
+    """The records that pip renamed to `~name` in order to remove them, and then left."""
     folders: list[Path] = field(default_factory=list)
     """The import path: the site folders and what their .pth files add."""
 
@@ -88,6 +114,11 @@ class Installed:
     def versions(self) -> dict[str, Version]:
         """The version of each package, by its name."""
         return {name: package.version for name, package in self.distributions.items()}
+
+    @property
+    def from_conda(self) -> frozenset[str]:
+        """The names of the packages that conda installed."""
+        return frozenset(name for name, found in self.distributions.items() if found.from_conda)
 
     def roots(self, markers: dict[str, str]) -> set[str]:
         """Return the packages that no other requires, which stand in for the direct ones."""
@@ -100,9 +131,13 @@ def read_installed(sites: Iterable[Path]) -> Installed:
     sites = list(sites)
     installed = Installed(folders=_import_path(sites))
     for folder in installed.folders:
+        conda = CondaRecords(folder)
         for path in _records_in(folder):
+            if path.name.startswith("~"):
+                installed.set_aside.append(path)
+                continue
             try:
-                distribution = _read_distribution(path, in_site=folder in sites)
+                distribution = _read_distribution(path, conda, in_site=folder in sites)
             except (OSError, BadZipFile, KeyError, ValueError) as error:
                 installed.damaged.append((path, _describe_damage(error)))
                 continue
@@ -111,13 +146,29 @@ def read_installed(sites: Iterable[Path]) -> Installed:
                 installed.distributions[distribution.name] = distribution
             elif earlier.path.parent == path.parent:
                 installed.duplicates.append(distribution)
+            else:
+                installed.hidden.append(distribution)
     return installed
+
+
+def name_in_record(path: Path) -> str:
+    """Return the package that a dist-info or an egg-info is for, even if it is damaged."""
+    name = parse_metadata(text_or_empty(metadata_file(path)).encode()).name
+    return canonicalize_name(name or path.stem.partition("-")[0])
+
+
+def metadata_file(path: Path) -> Path:
+    """Return the file that holds the metadata of a dist-info, an egg-info or an egg."""
+    if path.is_file():
+        return path
+    names = {".dist-info": "METADATA", ".egg-info": "PKG-INFO", ".egg": "EGG-INFO/PKG-INFO"}
+    return path / names[path.suffix]
 
 
 def text_or_empty(path: Path) -> str:
     """Return the text of an installed file, or "" if it cannot be read."""
     try:
-        return path.read_text(errors="replace")
+        return path.read_text("utf-8", errors="replace")
     except OSError:
         return ""
 
@@ -157,28 +208,35 @@ def _records_in(folder: Path) -> list[Path]:
     return [folder / name for name in names if name.endswith((".dist-info", ".egg-info"))]
 
 
-def _read_distribution(path: Path, *, in_site: bool) -> Distribution:
-    if path.name.startswith("~"):
-        raise ValueError("it was left behind by an interrupted pip")
+def _read_distribution(path: Path, conda: CondaRecords, *, in_site: bool) -> Distribution:
     metadata = _read_metadata(path)
     if not metadata.name or not metadata.version:
         raise ValueError("its metadata gives no name or no version")
     name = canonicalize_name(metadata.name)
     distribution = Distribution(name, Version(metadata.version), metadata, path)
+    if _is_installed_by_conda(path, conda):
+        # Its builds may record the folder of their build machine, but they are releases.
+        return replace(distribution, from_conda=True)
     if not in_site and path.suffix == ".egg-info":
         return replace(distribution, source=str(path.parent), checkout=True)
-    if (path / _SOURCE_FILE).is_file():
-        details = json.loads((path / _SOURCE_FILE).read_bytes())
-        # conda's builds record the folder of their build machine; they are releases.
-        if isinstance(details, dict) and not _is_installed_by_conda(path):
+    if (path / SOURCE_FILE).is_file():
+        details = json.loads((path / SOURCE_FILE).read_bytes())
+        if isinstance(details, dict):
             checkout = "vcs_info" in details or "dir_info" in details
             return replace(distribution, source=str(details.get("url", "")), checkout=checkout)
     return distribution
 
 
-def _is_installed_by_conda(path: Path) -> bool:
+def _is_installed_by_conda(path: Path, conda: CondaRecords) -> bool:
+    """Most of conda's packages name it as their installer. The rest are found in its records."""
     installer = path / "INSTALLER"
-    return installer.is_file() and installer.read_text().strip() == "conda"
+    if text_or_empty(installer).strip() == "conda":
+        return True
+    owner = conda.owner_of(metadata_file(path))
+    # If pip has put the same release in its place since, conda's record is out of date.
+    return owner is not None and not (
+        installer.is_file() and installer.stat().st_mtime > owner.installed_at
+    )
 
 
 def _read_metadata(path: Path) -> Metadata:
@@ -209,5 +267,5 @@ def _describe_damage(error: Exception) -> str:
     if isinstance(error, InvalidVersion):
         return f"its version is not valid ({error})"
     if isinstance(error, json.JSONDecodeError):
-        return f"its {_SOURCE_FILE} is not valid JSON"
+        return f"its {SOURCE_FILE} is not valid JSON"
     return str(error)

@@ -23,12 +23,16 @@ _PYTHONS_IN_A_PREFIX = ("bin/python", "bin/python3", "Scripts/python.exe", "pyth
 _DESCRIBE_YOURSELF = """
 import sys
 del sys.path[0]
-import json, os, site, sysconfig
+import json, os, site
 folders = []
 site.addsitedir = lambda folder, *rest, **more: folders.append(os.path.abspath(folder))
+if hasattr(site, "StartupState"):  # From 3.15 on, site.main() goes through this class.
+    site.StartupState.addsitedir = staticmethod(site.addsitedir)
 site.execsitecustomize = site.execusercustomize = lambda: None
 if sys.version_info >= (3,):
     site.main()
+import sysconfig  # Not earlier, since it remembers the prefix, which site.main() sets for a venv.
+paths = sysconfig.get_paths()
 try:
     libc = os.confstr("CS_GNU_LIBC_VERSION") or ""
 except (AttributeError, OSError, ValueError):
@@ -48,6 +52,9 @@ print(json.dumps({
     "prefix": sys.prefix,
     "virtual": sys.prefix != getattr(sys, "base_prefix", sys.prefix),
     "sites": folders,
+    "stdlib": paths["stdlib"],
+    "purelib": paths["purelib"],
+    "platlib": paths["platlib"],
 }))
 """
 
@@ -65,11 +72,33 @@ class Environment:
     """venv, conda or system."""
     sites: tuple[Path, ...]
     """The site-packages folders, in import order."""
+    stdlib: Path
+    purelib: Path
+    """Where an installer puts a package of pure Python."""
+    platlib: Path
+    """Where an installer puts any other package. Mostly it is the same folder."""
 
     @property
     def markers(self) -> dict[str, str]:
         """The values against which requirements' markers are tested here."""
         return marker_environment(self.python, self.platform)
+
+    @property
+    def is_externally_managed(self) -> bool:
+        """Whether another package manager has said that pip must not change it (PEP 668)."""
+        return self.kind != "venv" and (self.stdlib / "EXTERNALLY-MANAGED").is_file()
+
+    def may_change(self, site: Path) -> bool:
+        """Whether an installer would remove a package from this folder of the import path.
+
+        It would not from the system's own folder, or from the Python that a venv was made from.
+        """
+        if site in (self.purelib, self.platlib):
+            return True
+        if self.kind == "venv":
+            return site in self.sites and site.is_relative_to(self.prefix)
+        # The user's own folder comes first, so a package left there would hide the new one.
+        return site in self.sites[:1] and not site.is_relative_to(self.prefix)
 
     def __str__(self) -> str:
         return f"{shown(self.prefix)} ({self.kind})"
@@ -115,6 +144,9 @@ def inspect_environment(place: Path) -> Environment:
         prefix=prefix,
         kind=kind,
         sites=tuple(dict.fromkeys(map(Path, facts["sites"]))),
+        stdlib=Path(facts["stdlib"]),
+        purelib=Path(facts["purelib"]),
+        platlib=Path(facts["platlib"]),
     )
 
 
@@ -150,9 +182,11 @@ def _find_executable(place: Path) -> Path:
 
 def _ask_interpreter(executable: Path) -> Any:
     """Return the facts that `_DESCRIBE_YOURSELF` prints when this interpreter runs it."""
+    # -E would hide this variable too.
+    no_user_site = ["-s"] if os.environ.get("PYTHONNOUSERSITE") else []
     try:
         answer = subprocess.run(
-            [executable, "-E", "-S", "-B", "-c", _DESCRIBE_YOURSELF],
+            [executable, "-E", "-S", "-B", *no_user_site, "-c", _DESCRIBE_YOURSELF],
             capture_output=True,
             stdin=subprocess.DEVNULL,
             timeout=_TIMEOUT_SECONDS,

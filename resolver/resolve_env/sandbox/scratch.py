@@ -1,24 +1,22 @@
 """Making and filling environments that exist only to be tried."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.machine.installed import Distribution, read_installed
-from resolve_env.machine.installer import INSTALLERS, run_installer, sync_commands
+from resolve_env.install.fill import fill
+from resolve_env.install.order import Order, requirements_order
+from resolve_env.install.transaction import changing
 from resolve_env.machine.interpreter import Environment, find_environment
+from resolve_env.model.index_access import IndexAccess
 from resolve_env.system.errors import IncompleteError, InputError
-
-# `name.py` or `name/__init__.py`, at the start of a line of a RECORD.
-_TOP_LEVEL_MODULE = re.compile(r"^(\w+(?:/__init__)?\.py),", re.M)
-# The second sync puts back any package that the first one damaged.
-_MAX_SYNCS = 2
+from resolve_env.system.files import read_text
 
 
 def find_python(version: Version) -> Environment:
@@ -49,37 +47,21 @@ def scratch_environment(folder: Path, python: Environment) -> Environment:
 
 
 def install(
-    environment: Environment, file: Path, names: Collection[str], *, offline: bool = False
+    environment: Environment, file: Path, names: Collection[str] = (), *, offline: bool = False
 ) -> None:
-    """Make a scratch environment hold exactly what a file pins. `names` are those packages."""
-    installed_tools = INSTALLERS & read_installed(environment.sites).versions.keys()
-    # A sync never removes these, and a probe may be about their absence.
-    if installed_tools.difference(names):
-        _remove_all_packages(environment)
-    for _ in range(_MAX_SYNCS):
-        for command in sync_commands(environment, file, names):
-            run_installer(command, environment, offline=offline, quiet=True)
-        distributions = read_installed(environment.sites).distributions.values()
-        damaged = list(filter(_has_lost_files, distributions))
-        if not damaged:
-            return
-        # Without its record a package counts as missing, so a sync installs it again.
-        for distribution in damaged:
-            shutil.rmtree(distribution.path)
+    """Make a scratch environment hold exactly what a requirements file pins.
+
+    Any `names` that the file leaves out may stay too.
+    """
+    order = requirements_order(file, read_text(file), environment)
+    order = replace(order, access=IndexAccess(offline=offline), keep=frozenset(names))
+    hold_exactly(environment, order)
 
 
-def _remove_all_packages(environment: Environment) -> None:
-    for site in environment.sites:
-        if site.is_relative_to(environment.prefix):
-            shutil.rmtree(site)
-            site.mkdir()
-
-
-def _has_lost_files(distribution: Distribution) -> bool:
-    """Whether a module of its is gone, as happens when a package that shared it is removed."""
-    site = distribution.path.parent
-    modules = _TOP_LEVEL_MODULE.findall(distribution.record)
-    return not all((site / module).exists() for module in modules)
+def hold_exactly(environment: Environment, order: Order) -> None:
+    """Install an order and remove all else: even pip, since a probe may be about its absence."""
+    with changing(environment) as transaction:
+        fill(transaction, replace(order, keep=order.keep or frozenset()), quiet=True)
 
 
 def _candidate_pythons(version: str) -> Iterator[Path]:

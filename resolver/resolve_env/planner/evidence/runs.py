@@ -7,7 +7,6 @@ from pathlib import Path
 from packaging.specifiers import Specifier
 from packaging.version import Version
 
-from resolve_env.lockfile.existing import read_lock
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import LINK_PREFIX, VERIFY_PREFIX, Finding
 from resolve_env.model.repair import PackageRange
@@ -32,7 +31,9 @@ class RunEvidence:
         self._request = request
         self._scratch = scratch
         direct = {demand.name for demand in request.inputs.demands}
-        self._trial = Trial(request.config, request.machine.target, direct, request.files, progress)
+        urls = tuple(demand.url for demand in request.inputs.demands if demand.url)
+        target = request.machine.target
+        self._trial = Trial(request.config, target, direct, request.files, progress, urls)
         self._runs: dict[frozenset[tuple[str, Version]], PartialReport] = {}
 
     def objections(self, plan: Plan) -> list[Objection]:
@@ -53,10 +54,11 @@ class RunEvidence:
     def _run(self, plan: Plan) -> PartialReport:
         if _pins(plan) not in self._runs:
             request = self._request
-            path = self._scratch / ("pylock.toml" if request.is_for_pylock else "lock.txt")
+            path = request.output or Path("requirements.txt")
             text = lock_text(request, pins_of(request, plan), plan.problem.catalog)
-            path.write_text(text, encoding="utf-8", newline="")
-            self._runs[_pins(plan)] = try_lock(self._trial, read_lock(path), self._scratch)
+            self._runs[_pins(plan)] = try_lock(
+                self._trial, path, text, request.sources, self._scratch
+            )
         return self._runs[_pins(plan)]
 
     def _rule_for(self, failure: Finding, plan: Plan) -> Rule | None:

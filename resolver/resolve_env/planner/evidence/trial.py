@@ -14,17 +14,19 @@ from resolve_env.diagnosis.explain import explain
 from resolve_env.diagnosis.log import Log
 from resolve_env.diagnosis.pasted import read_log
 from resolve_env.link.import_statements import imports_to_try
-from resolve_env.lockfile.existing import ExistingLock
+from resolve_env.lockfile.installable import lock_order
 from resolve_env.machine.gpus import detect_gpus
 from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment, check_fits, find_environment
 from resolve_env.model.finding import VERIFY_PREFIX, Finding, Unchecked
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
+from resolve_env.model.sources import Sources
 from resolve_env.model.target import Target
+from resolve_env.model.url import Url
 from resolve_env.sandbox.probes import BuiltInProbes, ProbeScript
 from resolve_env.sandbox.process import SKIPPED, ProbeResult, run_probe
-from resolve_env.sandbox.scratch import find_python, install, scratch_environment
+from resolve_env.sandbox.scratch import find_python, hold_exactly, scratch_environment
 from resolve_env.system.progress import Progress
 
 _ERROR_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|Fatal).*", re.M)
@@ -42,17 +44,22 @@ class Trial:
     inputs: Sequence[Path]
     """The files beside which the project's source lies, unless --source says otherwise."""
     progress: Progress
+    signed_urls: tuple[Url, ...] = ()
+    """The requirements' own addresses, with any credentials that a lock leaves out."""
 
 
-def try_lock(trial: Trial, lock: ExistingLock, scratch: Path) -> PartialReport:
-    """Install a lock into an environment in the folder `scratch`, and try that out."""
+def try_lock(trial: Trial, path: Path, text: str, sources: Sources, scratch: Path) -> PartialReport:
+    """Install a lock into an environment in the folder `scratch`, and try that out.
+
+    The lock need not be written yet. `sources` have the credentials that its text leaves out.
+    """
     settings, target = trial.config.settings, trial.target
     python = find_python(target.python) if target.python else find_environment(settings.venv)
-    check_fits(lock.path, target, python)
+    check_fits(path, target, python)
     environment = scratch_environment(scratch / "venv", python)
-    trial.progress(f"installing {lock.path.name}")
-    names = {demand.name for demand in lock.inputs.demands}
-    install(environment, lock.path, names, offline=settings.offline)
+    trial.progress(f"installing {path.name}")
+    order = lock_order(path, text, environment).with_options(sources, index_access(settings))
+    hold_exactly(environment, replace(order, signed_urls=(*order.signed_urls, *trial.signed_urls)))
     return try_environment(trial, environment)
 
 

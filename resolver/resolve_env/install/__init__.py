@@ -1,0 +1,1 @@
+"""Changing an environment, completely or not at all."""
