@@ -5,6 +5,7 @@ Each part is read when it is first asked for, since most commands need only a fe
 
 import hashlib
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -175,6 +176,10 @@ class Knowledge:
     def torch_family(self) -> frozenset[str]:
         """The packages that are taken from PyTorch's index."""
         return frozenset(self._packages["torch-family"])
+
+    def is_torch_runtime(self, name: str) -> bool:
+        """Whether some builds of torch need a release of this that only PyTorch's index has."""
+        return any(fnmatchcase(name, pattern) for pattern in self._packages["torch-runtime"])
 
     @property
     def torch_companions(self) -> dict[str, Bounds]:

@@ -183,7 +183,7 @@ def test_wheels_from_a_server_that_ignores_ranges_are_not_held_in_memory(index, 
     path = index.add("a 1", files={"a.py": "x = 1", "big.bin": os.urandom(size)})
     server.ranges = False
     client = Transport(Connection())
-    client.get(f"{server.url}/a/")
+    client.get(f"{server.url}/a/", accept="text/html")
     tracemalloc.start()
     wheels = [RemoteZip(client, f"{server.url}/a/{path.name}") for _ in range(6)]
     held = tracemalloc.get_traced_memory()[0]

@@ -20,6 +20,7 @@ def test_a_transitive_package_moves_first_and_the_lock_says_why(pair):
         "Held back:\n"
         "  - lib 1, not 3\n"
         "      clash breaks [clash]\n"
+        "note: the input is requirements.in\n"
         f"Checked: 1 rule of {KNOWLEDGE.date}\n"
         "Not checked:\n"
         "  - Imports between packages: the link check is off\n"

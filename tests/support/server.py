@@ -72,7 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         for key, value in ({"Content_Length": len(body)} | headers).items():
             self.send_header(key.replace("_", "-"), str(value))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
         return True
 
     def hang_up(self, last_words=b""):
@@ -129,6 +130,9 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.send_usual()
 
+    def do_HEAD(self):
+        self.do_GET()
+
     def send_usual(self):
         # As a proxy, it is sent whole URLs, and answers them from its own index.
         server, wanted = self.server, urlsplit(self.path).path
@@ -155,6 +159,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self.answer(206, part, Content_Range=span)
 
     def _entry(self, folder, entry):
+        entry = {key: value for key, value in entry.items() if value is not None}
         metadata = folder / f"{entry['filename']}.metadata"
         if not (self.server.advertise_metadata and metadata.exists()):
             return entry

@@ -85,8 +85,7 @@ def test_pyproject_lines_extras_and_groups():
 def test_dynamic_dependencies_are_read_from_their_file_or_refused():
     head = '[project]\nname = "x"\ndynamic = ["dependencies"]\n'
     write("pyproject.toml", head)
-    with pytest.raises(InputError, match="only a build knows"):
-        read("pyproject.toml")
+    assert "only a build knows" in read("pyproject.toml").refusals[0].message
     write("pyproject.toml", f'{head}[tool.setuptools.dynamic]\ndependencies.file = "base.in"\n')
     write("base.in", "a\n")
     assert described(read("pyproject.toml").demands) == ["base.in:1 a"]

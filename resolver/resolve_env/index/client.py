@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from msgspec import msgpack
+from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
 from resolve_env.index.connection import CONNECTIONS, Connection
 from resolve_env.index.exchange import FORBIDDEN, NOT_FOUND
-from resolve_env.index.finder import Finder, Locations
+from resolve_env.index.finder import Finder
 from resolve_env.index.listing import File, Listing, make_listing
+from resolve_env.index.locations import Locations
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Transport
 from resolve_env.knowledge import Knowledge
@@ -66,8 +68,8 @@ class Index:
         build: Callable[[Path], Metadata] | None = None,
     ) -> None:
         """`on_fetch` is told the name of each package or file that is not found in the cache."""
-        locations = Locations.from_sources(sources, default)
-        self.transport = Transport(connection, (*locations.indexes, *locations.find_links))
+        locations = Locations(sources, default, knowledge)
+        self.transport = Transport(connection, locations.urls)
         self.default_url = default
         self.build = build
         """Runs a project's build code for its metadata, if the user allows that."""
@@ -77,9 +79,9 @@ class Index:
         """Call it with a name to get that package's listing."""
         self.metadata = Once(self._find_metadata)
         """Call it with a file to get that file's metadata."""
-        self._finder = Finder(
-            locations, self.transport, knowledge, refresh=refresh, on_fetch=on_fetch
-        )
+        self._finder = Finder(locations, self.transport, refresh=refresh, on_fetch=on_fetch)
+        self._sources = sources
+        self._promises: dict[str, Callable[[], object]] = {}
         self._offers: dict[str, _Offer] = {}
         self._on_fetch = on_fetch
         self._metadata_cache = Cache("core-metadata")
@@ -97,9 +99,43 @@ class Index:
         if self.transport.used:
             self._background.submit(job)
 
-    def serves(self, index: Url, name: str) -> bool:
-        """Return whether one particular index has a package."""
-        return bool(self._finder.listing_at(index, name).versions)
+    def index_of(self, name: str, file: File | None = None) -> Url | None:
+        """Return the index that lists a package, or one file of it. None if no index does."""
+        self.listing(name)
+        return self._finder.index_of(name, file)
+
+    def is_pytorchs(self, index: Url) -> bool:
+        """Return whether an index is PyTorch's or a mirror of it. This may need a fetch."""
+        return self._finder.is_pytorchs(index)
+
+    def promise(self, name: str, make_offer: Callable[[], object]) -> None:
+        """Have a package offered when it is first asked for, so that no index is asked for it."""
+        self._promises.setdefault(name, make_offer)
+
+    def is_routed(self, name: str) -> bool:
+        """Return whether the project names the one place from which a package comes."""
+        is_located = name in self._offers or name in self._promises
+        return is_located or self._sources.pinned_index(name) is not None
+
+    def stated_metadata(self, name: str, version: str) -> Metadata | None:
+        """Return what the project says of a release in place of its metadata, if it does.
+
+        The version is empty if only a build would tell it.
+        """
+        fitting = [
+            stated
+            for stated in self._sources.stated_metadata
+            if stated.name == canonicalize_name(name)
+            and (
+                not (stated.version and version)
+                or canonicalize_version(stated.version) == canonicalize_version(version)
+            )
+        ]
+        if not fitting:
+            return None
+        stated = max(fitting, key=lambda stated: bool(stated.version))
+        version = version or stated.version
+        return Metadata(name, version, stated.requires, stated.requires_python, stated.extras)
 
     def offer(
         self,
@@ -123,6 +159,10 @@ class Index:
     def offered_metadata(self, name: str) -> Metadata:
         """Return the metadata of an offered package."""
         return self._offers[name].metadata
+
+    def offered_files(self, name: str) -> dict[str, bytes]:
+        """Return the source of an offered package; nothing for a wheel."""
+        return self._offers[name].source_files
 
     def download(self, file: File) -> bytes:
         """Return all of a file, checked against its listed hash."""
@@ -158,6 +198,8 @@ class Index:
             raise self.transport.failure(file.url, str(error)) from error
 
     def _find_listing(self, name: str) -> Listing:
+        if name in self._promises and name not in self._offers:
+            self._promises[name]()
         if name in self._offers:
             return make_listing(name, [self._offers[name].file])
         return self._finder.listing(name)

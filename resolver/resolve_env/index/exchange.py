@@ -18,6 +18,8 @@ PROXY_AUTHENTICATION_REQUIRED = 407
 # A timeout, too many requests, and every server error but "not implemented".
 _PASSING_FAILURES = {408, 429, *range(500, 600)} - {501}
 
+_SNIFFED_BYTES = 1024
+
 WRONG_HASH = "its hash is not the one that the index lists"
 CUT = "the connection was cut"
 # Such as `bytes 0-99/1234`. The digits are bounded so that each number fits in 64 bits.
@@ -72,6 +74,16 @@ class Reply:
     """The whole file in place of a body, where a server ignored the span. The caller closes it."""
     diverted: bool = False
     """Whether redirects ended at something with another name."""
+
+    @property
+    def is_web_page(self) -> bool:
+        """Whether it is HTML, as no file of a package is. Some servers give that type to all."""
+        if self.status != OK or "html" not in self.content_type:
+            return False
+        if self.whole:
+            self.whole.seek(0)
+        beginning = self.whole.read(_SNIFFED_BYTES) if self.whole else self.body[:_SNIFFED_BYTES]
+        return beginning.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
     @property
     def is_success(self) -> bool:

@@ -3,17 +3,16 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import structs
 
 from resolve_env.index.exchange import FORBIDDEN, NOT_FOUND
 from resolve_env.index.listing import File, Listing, make_listing
+from resolve_env.index.locations import Locations
 from resolve_env.index.transport import Transport, local_path
-from resolve_env.knowledge import Knowledge
-from resolve_env.model.sources import Sources
-from resolve_env.model.torch_build import variant_of_label
+from resolve_env.model.sources import ProjectIndex, Sources
+from resolve_env.model.torch_build import TORCH, variant_of_label
 from resolve_env.model.url import Url
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
@@ -26,34 +25,6 @@ _LOCAL_LABEL = re.compile(r"\+([\w.]+)")
 _PLATFORMS_WITH_LABELS = re.compile(r"linux[^-]*x86_64|win_amd64")
 
 
-@dataclass(frozen=True)
-class Locations:
-    """Where a project's packages may come from."""
-
-    indexes: tuple[Url, ...]
-    """In the order in which they are asked."""
-    torch_indexes: dict[Url, str]
-    """The indexes that serve one build of torch, each with its variant, such as `cu121`."""
-    torch_variants: frozenset[str]
-    """The builds of torch that may be chosen; empty for the default one."""
-    find_links: tuple[Url, ...]
-
-    @classmethod
-    def from_sources(cls, sources: Sources, default: Url) -> "Locations":
-        """Return the locations that the sources name, with `default` as the usual index."""
-        main = sources.index_url or default
-        named = [*sources.extra_index_urls, main]
-        if main.torch_variant:
-            # It is asked only for torch's family, so the rest must come from elsewhere.
-            named.append(default)
-        torch_indexes = {url: url.torch_variant for url in named if url.torch_variant}
-        if sources.torch_index:
-            torch_indexes[sources.torch_index] = sources.torch_variant
-        indexes = () if sources.no_index else tuple(dict.fromkeys((*torch_indexes, *named)))
-        variants = [sources.torch_variant] if sources.torch_variant else torch_indexes.values()
-        return cls(indexes, torch_indexes, frozenset(variants), tuple(sources.find_links))
-
-
 class Finder:
     """Reads listings from a project's locations, or from the cache."""
 
@@ -61,68 +32,99 @@ class Finder:
         self,
         locations: Locations,
         transport: Transport,
-        knowledge: Knowledge,
         *,
         refresh: bool,
         on_fetch: Callable[[str], None],
     ) -> None:
-        for index in locations.indexes:
-            address = _address(index)
-            if address.startswith("file:") and not local_path(address).is_dir():
-                raise InputError(f"the index {index} is neither a URL nor a folder")
+        for url in locations.urls:
+            _check_exists(url, locations.sources)
         self._locations = locations
         self._transport = transport
-        self._knowledge = knowledge
         self._on_fetch = on_fetch
         self._cache = Cache("listings")
         self._max_age: int | None = 0 if refresh else LISTING_SECONDS
         if transport.offline:
             self._max_age = None
         self._linked_files = Once(self._read_links)
+        self._lists_torch = Once(self._ask_for_torch)
+        self._answers: dict[str, dict[Url, Listing]] = {}
+        """For each package, the indexes that its releases are taken from."""
 
     def listing(self, name: str) -> Listing:
         """Return a package's releases on its index, together with those in `--find-links`."""
-        listing = self._first_listing(name)
-        linked = [file for url in self._locations.find_links for file in self._linked_files(url)]
-        variants = self._locations.torch_variants
-        if name in self._knowledge.built_with_torch and variants:
-            files = (*linked, *listing.all_files())
-            return make_listing(name, (file for file in files if _is_build(file, variants)))
-        return make_listing(name, (*linked, *listing.all_files())) if linked else listing
+        sources = self._locations.sources
+        self._answers[name] = answers = self._ask_indexes(name)
+        links = () if sources.pinned_index(name) else sources.find_links
+        files = [file for url in links for file in self._linked_files(url)]
+        variants = self._locations.torch_variants(name, self.is_pytorchs)
+        if len(answers) == 1 and not (files or variants):
+            return next(iter(answers.values()))
+        # A release comes whole from the first index that has it.
+        taken: set[str] = set()
+        for listing in answers.values():
+            for position, version in enumerate(listing.versions):
+                if version not in taken:
+                    taken.add(version)
+                    files += listing.files(position)
+        if variants:
+            files = [file for file in files if _is_build(file, variants)]
+        return make_listing(name, files)
 
-    def listing_at(self, index: Url, name: str) -> Listing:
+    def index_of(self, name: str, file: File | None = None) -> Url | None:
+        """Return the index from which `listing` took a package, or one file of it."""
+        for index, listing in self._answers.get(name, {}).items():
+            if file is None or file in listing.all_files():
+                return index
+        return None
+
+    def is_pytorchs(self, index: Url) -> bool:
+        """Whether an index is PyTorch's or a mirror of it.
+
+        Other projects copy its layout, as in /whl/cu124, so an unknown one must also list torch.
+        """
+        if self._locations.is_surely_pytorchs(index):
+            return True
+        return index.may_be_pytorchs and self._lists_torch(index)
+
+    def _ask_for_torch(self, index: Url) -> bool:
+        return bool(self._listing_at(index, TORCH, forbidden_is_missing=True).versions)
+
+    def _ask_indexes(self, name: str) -> dict[Url, Listing]:
+        """Return the first index that has a name, as a guard against look-alikes.
+
+        Later ones follow only where the project, or what is known of torch, asks for that.
+        """
+        answers: dict[Url, Listing] = {}
+        for index in self._locations.indexes_for(name, self.is_pytorchs):
+            if answers and not self._locations.merges(name, index, self.is_pytorchs):
+                continue
+            listing = self._listing_at(index, name, forbidden_is_missing=self.is_pytorchs(index))
+            if listing.versions:
+                answers[index] = listing
+        return answers
+
+    def _listing_at(self, index: Url, name: str, *, forbidden_is_missing: bool) -> Listing:
         """Return what one index lists for a package; an empty listing if it has no such page."""
+        missing: tuple[int, ...] = (FORBIDDEN, NOT_FOUND) if forbidden_is_missing else (NOT_FOUND,)
+        if isinstance(index, ProjectIndex):
+            if index.needs_credentials:
+                self._transport.require_credentials(index)
+            if index.is_flat:
+                return make_listing(name, self._linked_files(index))
+            missing += index.missing_statuses
         address = f"{_address(index).rstrip('/')}/{name}/"
         is_remote = not address.startswith("file:")
         key = self._transport.cache_key(address)
+        if missing != (NOT_FOUND,):
+            key += f" {missing}"  # A refusal that counts as absence here may not count elsewhere.
         cached = self._cache.get(key, Listing, self._max_age) if is_remote else None
         if cached is not None:
             return cached
         self._on_fetch(name)
-        is_for_torch = index in self._locations.torch_indexes
-        missing = (FORBIDDEN, NOT_FOUND) if is_for_torch else (NOT_FOUND,)
-        listing = make_listing(name, self._read_page(address, missing))
+        listing = make_listing(name, self._read_page(address, missing, name))
         if is_remote:
             self._cache.put(key, listing)
         return listing
-
-    def _first_listing(self, name: str) -> Listing:
-        """Return the listing of the first index that has a name, as a guard against look-alikes."""
-        for index in self._indexes_for(name):
-            listing = self.listing_at(index, name)
-            if listing.versions:
-                return listing
-        return Listing()
-
-    def _indexes_for(self, name: str) -> list[Url]:
-        indexes = list(self._locations.indexes)
-        torch_indexes = self._locations.torch_indexes
-        if name not in self._knowledge.torch_family:
-            indexes = [index for index in indexes if index not in torch_indexes]
-        if name in self._knowledge.built_with_torch and torch_indexes:
-            # The default build of one of these does not load beside another build of the others.
-            indexes = [index for index in indexes if index in torch_indexes]
-        return indexes
 
     def _read_links(self, url: Url) -> list[File]:
         address = _address(url)
@@ -135,9 +137,12 @@ class Finder:
             self._cache.put(key, files)
         return files
 
-    def _read_page(self, address: str, missing: tuple[int, ...] = ()) -> list[File]:
-        """Return the files on a page or in a folder; none if the status is among `missing`."""
-        from resolve_env.index.pages import ACCEPT, parse_page
+    def _read_page(self, address: str, missing: tuple[int, ...] = (), name: str = "") -> list[File]:
+        """Return the files on a page or in a folder; none if the status is among `missing`.
+
+        `name` is that of the package, if the page is for one.
+        """
+        from resolve_env.index.pages import ACCEPT, check_not_sent_to_sign_in, parse_page
 
         is_local = address.startswith("file:")
         if is_local:
@@ -145,10 +150,11 @@ class Finder:
             if folder.is_dir() and not (folder / "index.html").exists():
                 return [File(path.name, path.as_uri()) for path in sorted(folder.iterdir())]
         reply = self._transport.get(address, accept=ACCEPT, allow=missing)
-        if reply.status in missing:
-            return []
         try:
-            files = parse_page(reply)
+            if reply.status in missing:
+                check_not_sent_to_sign_in(reply)
+                return []
+            files = parse_page(reply, name)
         except ValueError as error:
             raise self._transport.failure(address, f"not a package listing: {error}") from error
         if is_local or self._transport.masked(address) == address:
@@ -157,7 +163,7 @@ class Finder:
         return [structs.replace(file, url=self._transport.masked(file.url)) for file in files]
 
 
-def _is_build(file: File, variants: frozenset[str]) -> bool:
+def _is_build(file: File, variants: set[str]) -> bool:
     """Return whether a file is one of these builds of torch, or made for one.
 
     Old wheels with no label show under every build. Those for macOS and Arm never have one.
@@ -165,6 +171,18 @@ def _is_build(file: File, variants: frozenset[str]) -> bool:
     if label := _LOCAL_LABEL.search(file.filename):
         return variant_of_label(label[1]) in variants
     return not _PLATFORMS_WITH_LABELS.search(file.filename)
+
+
+def _check_exists(url: Url, sources: Sources) -> None:
+    """Refuse a local source that is not there. It may be a mistyped URL, with a password in it."""
+    address = _address(url)
+    if not address.startswith("file:"):
+        return
+    is_page = url in sources.find_links or (isinstance(url, ProjectIndex) and url.is_flat)
+    if is_page and not local_path(address).exists():
+        raise InputError(f"the links at {url} are neither a URL, a folder nor a page")
+    if not (is_page or sources.no_index or local_path(address).is_dir()):
+        raise InputError(f"the index {url} is neither a URL nor a folder")
 
 
 def _address(url: Url) -> str:

@@ -86,6 +86,18 @@ class Transport:
         """Take in another URL whose credentials may be used, and whose variables are secret."""
         self._urls.append(url)
 
+    def require_credentials(self, index: Url) -> None:
+        """Refuse to ask an index as a stranger. Some then pass the question on to a public one."""
+        from resolve_env.index.credentials import credentials_for
+
+        found = credentials_for(index.address, self._urls)
+        if found and found.password:
+            return
+        if not (found := self._ask_keyring(index)):
+            problem = "the project says that it needs credentials, and none were found"
+            raise self.failure(index.address, problem, _HINTS[UNAUTHORIZED])
+        self._keyring_credentials[index] = found
+
     def shown(self, address: str) -> str:
         """Return an address fit to print, even if part of it came from a variable."""
         return redact(self.masked(address))
@@ -200,6 +212,10 @@ class Transport:
             hint = _HINTS[PROXY_AUTHENTICATION_REQUIRED] if proxy_refused else ""
             raise _RetryError(problem, hint) from None
         reply = make_reply(request, final_address, download)
+        if reply.is_web_page and not request.is_for_listing:
+            download.content.close()
+            problem = "a web page came in its place, perhaps to sign in"
+            raise self.failure(address, problem, _HINTS[UNAUTHORIZED])
         if problem := reason_to_retry(request, reply, download):
             download.content.close()
             raise _RetryError(problem, retry_after=download.response.headers.get("Retry-After", ""))

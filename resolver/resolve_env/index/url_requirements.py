@@ -26,6 +26,7 @@ from resolve_env.index.sdist import (
 )
 from resolve_env.index.transport import local_path
 from resolve_env.metadata.core import UNKNOWN_VERSION, UNREADABLE, Metadata, requirements_of
+from resolve_env.metadata.declared import names_with_uv_sources
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import UrlSource
 from resolve_env.model.url import Url, expand_variables
@@ -82,6 +83,12 @@ class UrlRequirements:
         self._kept_commits = kept_commits
         self._build = index.build
         self._names: dict[Url, str] = {}
+        self._from_sources: set[Url | None] = set()
+
+    def resolve_when_needed(self, demand: Demand) -> None:
+        """Have a package that the project gives a source for offered once anything asks for it."""
+        self._from_sources.add(demand.url)
+        self._index.promise(demand.name, lambda: self.resolve(demand))
 
     def resolve(self, demand: Demand) -> Demand:
         """Offer a demand's package and those that it needs by URL; return a demand on its name."""
@@ -94,6 +101,8 @@ class UrlRequirements:
                 where = f"{demand.origin}: " if demand.origin else ""
                 raise InputError(where + error.message, error.hint) from error
         name = self._names[demand.url]
+        if demand.url in self._from_sources and self._index.url_sources[name].kind == "vcs":
+            self._refuse_own_sources(name, demand)
         for extra in ("", *demand.extras):
             for needed in requirements_of(
                 self._index.offered_metadata(name), self._environment, extra
@@ -102,14 +111,29 @@ class UrlRequirements:
                     self.resolve(needed)
         return replace(demand, name=name, url=None, specifier=SpecifierSet())
 
+    def _refuse_own_sources(self, name: str, demand: Demand) -> None:
+        """Refuse a repository whose `[tool.uv.sources]` would be passed over for the index."""
+        its_sources = names_with_uv_sources(self._index.offered_files(name))
+        metadata = self._index.offered_metadata(name)
+        for extra in ("", *demand.extras):
+            for needed in requirements_of(metadata, self._environment, extra):
+                if needed.name in its_sources - {name} and not self._index.is_routed(needed.name):
+                    raise InputError(
+                        f"{name} takes {needed.name} from its own [tool.uv.sources], "
+                        "which resolve-env cannot honour in a git repository",
+                        f"list {needed.name} in your project, with a source of your own",
+                    )
+
     def _offer(self, demand: Demand, url: Url) -> None:
         source, contents, archive = self._find_package(demand, url)
-        name = _checked_name(demand, contents.metadata)
+        found = contents.metadata
+        stated = self._index.stated_metadata(demand.name or found.name, found.version)
+        name = _checked_name(demand, stated or found)
         if name in self._index.url_sources and self._index.url_sources[name] != source:
             raise InputError(f"{name} is asked for from two places", "keep one of them")
-        self._names[url] = name
-        metadata = _with_valid_version(contents.metadata)
+        metadata = _with_valid_version(stated or found)
         self._index.offer(name, source, metadata, contents.files, archive)
+        self._names[url] = name
 
     def _find_package(self, demand: Demand, url: Url) -> _Package:
         """Tell which kind of source a URL is, and read it."""

@@ -5,6 +5,7 @@ Each reader is loaded only for a file that needs it.
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from resolve_env.inputs.conda_files import is_conda_file
@@ -13,6 +14,8 @@ from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Inputs
+from resolve_env.model.sources import ProjectIndex
+from resolve_env.model.url import Url
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, decode, read_text
 
@@ -27,15 +30,45 @@ _USUAL_INPUTS = (
 )
 
 
-def find_input() -> Path:
-    """Return the file of this folder to lock when none is named. Raises InputError without one."""
-    for path in map(Path, _USUAL_INPUTS):
-        if path.is_file() and _declares_dependencies(path):
-            return path
+def find_input() -> tuple[Path, list[Path]]:
+    """Return the file of this folder to lock when none is named, and those that it comes before.
+
+    Raises InputError without one.
+    """
+    paths = [path for path in map(Path, _USUAL_INPUTS) if path.is_file()]
+    # A pyproject.toml that lists only its extras is the last resort.
+    for path in sorted(paths, key=_lists_only_extras):
+        if _declares_dependencies(path):
+            others = [other for other in paths if other != path and _may_be_an_input(other)]
+            return path, others
     raise InputError(
         "this folder has no requirements file, and no project file that lists dependencies",
         "name the file, as in `resolve-env path/to/requirements.in`",
     )
+
+
+def project_indexes(files: Sequence[Path]) -> list[Url]:
+    """Return the indexes that the project files among these declare, with their credentials.
+
+    A lock holds no credentials, so an installer must be given these. A file that is gone or
+    cannot be read gives none.
+    """
+    indexes: list[Url] = []
+    for path in files:
+        with suppress(InputError):
+            inputs = Inputs()
+            if path.suffix == ".toml":
+                from resolve_env.inputs.pyproject import Pyproject
+
+                project = Pyproject(path)
+                project.read(inputs, Selection(all_extras=True, groups=project.groups))
+            elif path.suffix == ".py" or path.name in _SETUP_FILES:
+                _read_python_file(path, inputs, Selection(all_extras=True), None)
+            elif path != STDIO and not is_conda_file(path):
+                read_requirements(path, inputs)
+            _follow_folders(inputs)
+            indexes += [url for url in inputs.sources.all_urls if isinstance(url, ProjectIndex)]
+    return indexes
 
 
 def read_inputs(
@@ -57,18 +90,13 @@ def read_inputs(
         )
     inputs = Inputs()
     for path in files:
-        if path.name in _SETUP_FILES or (build and _leaves_it_to_a_build(path, selection)):
-            from resolve_env.inputs.scripts import read_setup
-
-            read_setup(path, inputs, selection, build)
+        is_python = path.suffix == ".py" or path.name in _SETUP_FILES
+        if is_python or (build and _leaves_it_to_a_build(path, selection)):
+            _read_python_file(path, inputs, selection, build)
         elif path.suffix == ".toml":
             from resolve_env.inputs.pyproject import Pyproject
 
             Pyproject(path).read(inputs, selection)
-        elif path.suffix == ".py":
-            from resolve_env.inputs.scripts import read_script
-
-            read_script(path, inputs)
         elif is_conda_file(path):
             from resolve_env.inputs.conda import read_conda
 
@@ -79,7 +107,47 @@ def read_inputs(
             read_requirements(path, inputs)
     for path in constraints:
         read_requirements(path, inputs, constraints=True)
+    _follow_folders(inputs)
     return inputs
+
+
+def _read_python_file(
+    path: Path, inputs: Inputs, selection: Selection, build: Callable[[Path], Metadata] | None
+) -> None:
+    """Read a script, or a project whose dependencies only its build backend declares."""
+    from resolve_env.inputs.scripts import read_script, read_setup
+
+    if path.suffix == ".py" and path.name not in _SETUP_FILES:
+        read_script(path, inputs)
+    else:
+        read_setup(path, inputs, selection, build)
+
+
+def _follow_folders(inputs: Inputs) -> None:
+    if inputs.located or any(demand.url for demand in inputs.demands):
+        from resolve_env.inputs.local_projects import follow_local_projects
+
+        follow_local_projects(inputs)
+
+
+def _may_be_an_input(path: Path) -> bool:
+    """Whether a file that is not being locked lists dependencies, or is too broken to tell."""
+    try:
+        return _declares_dependencies(path)
+    except InputError:
+        return True
+
+
+def _lists_only_extras(path: Path) -> bool:
+    """Whether this is a pyproject.toml whose dependencies only a build would tell."""
+    if path.suffix != ".toml":
+        return False
+    from resolve_env.inputs.pyproject import Pyproject
+
+    try:
+        return Pyproject(path).needs_a_build
+    except InputError:
+        return False
 
 
 def _declares_dependencies(path: Path) -> bool:
@@ -98,4 +166,4 @@ def _leaves_it_to_a_build(path: Path, selection: Selection) -> bool:
     """Whether this is a pyproject.toml that does not itself list what is asked of it."""
     if path.name != "pyproject.toml":
         return False
-    return not _declares_dependencies(path) and not selection.groups
+    return (_lists_only_extras(path) or not _declares_dependencies(path)) and not selection.groups

@@ -1,10 +1,7 @@
 """Reading the dependencies in pyproject.toml (PEP 621 and PEP 735)."""
 
 import os
-import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,25 +17,22 @@ from resolve_env.inputs.demands import (
     odd_character_hint,
     parse_demand,
 )
+from resolve_env.inputs.places import Places
 from resolve_env.inputs.requirements import MAX_INCLUDE_DEPTH, read_requirements
+from resolve_env.inputs.routes import joined_marker
 from resolve_env.inputs.selection import Selection
+from resolve_env.inputs.tool_tables import ToolTables
+from resolve_env.inputs.uv_workspace import UvProject
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError, did_you_mean
 from resolve_env.system.files import parse_toml, read_text, shown
 from resolve_env.system.table import Table
 
-_MAX_MARKER_LENGTH = 1000
+_DEV_GROUP = "dev"
 _MAX_MARKERS_PER_EXTRA = 50
 _ROOT_KEYS = ("project", "dependency-groups")
 _PROJECT_KEYS = ("dependencies", "optional-dependencies", "requires-python")
-# The start of `[a.b]` or of `a.b = `, in a line whose spaces are taken out.
-_DOTTED_KEY = re.compile(r"""\[*(?P<key>[\w.'"-]+)[]=]""")
-_STRING = re.compile(
-    r"#.*"  # A comment is matched so that its quotes are passed over.
-    r'|"((?:[^"\\]|\\.)*)"?'
-    r"|'([^']*)'?"
-)
 
 
 class Pyproject:
@@ -52,6 +46,9 @@ class Pyproject:
         self._name = canonicalize_name(self._project.text("name"))
         self._optional = self._project.table("optional-dependencies")
         self._dynamic = self._root.table("tool").table("setuptools").table("dynamic")
+        uv = self._root.table("tool").data.get("uv")
+        self._uv = Table(uv if isinstance(uv, dict) else {}, shown(path), "tool.uv.")
+        self._tools: ToolTables
         # For each extra, the markers under which the current `read` has expanded it.
         self._expanded_under: dict[str, set[Marker | None]] = {}
 
@@ -60,7 +57,13 @@ class Pyproject:
         """Whether it lists dependencies or extras, or names the files that list dependencies."""
         self._check_keys()
         listed = self._project.data.get("dependencies") or self._optional.data
-        return bool(listed or "dependencies" in self._dynamic)
+        return bool(listed or "dependencies" in self._dynamic or self._is_bare_workspace)
+
+    @property
+    def needs_a_build(self) -> bool:
+        """Whether its dependencies are dynamic, and not simply the lines of a file."""
+        is_dynamic = "dependencies" in self._project.texts("dynamic")
+        return is_dynamic and "dependencies" not in self._dynamic
 
     @cached_property
     def extras(self) -> dict[str, str]:
@@ -71,28 +74,55 @@ class Pyproject:
     @property
     def groups(self) -> list[str]:
         """The names of the dependency groups, as they are written."""
-        return list(self._root.table("dependency-groups"))
+        return list(self._group_table)
 
     def read(self, inputs: Inputs, selection: Selection) -> None:
         """Add the project's dependencies, and the selected extras and groups, to `inputs`."""
         self._check_keys()
         self._expanded_under = {}
-        if "project" not in self._root and not selection.groups:
+        if not ("project" in self._root or selection.groups or self._is_bare_workspace):
             uses_poetry = "poetry" in self._root.table("tool")
             hint = "move Poetry's dependencies to [project]" if uses_poetry else ""
             raise InputError(f"{shown(self._path)} has no [project] table", hint)
         inputs.files.append(self._path)
         if python := self._project.parsed("requires-python", _parse_python_range):
             inputs.requires_python.append((python, self._places.of_key("requires-python")))
-        demands = self._selected_demands(inputs, selection)
-        inputs.demands += self._expand_own_extras(demands, frozenset(), inputs)
+        if self.needs_a_build:
+            problem = "only a build knows the dependencies"
+            hint = "give the file that lists them, or pass --allow-build"
+            inputs.refusals.append(self._project.error("dynamic", problem, hint))
+            inputs.unchecked.append((f"The dynamic dependencies of {shown(self._path)}", problem))
+        self._tools = ToolTables(UvProject(self._path, self._root), inputs)
+        inputs.demands += self._tools.finish(self._selected_demands(inputs, selection))
         for number, line in enumerate(self._text.split("\n"), 1):
             note_ignores(inputs, Origin(self._path, number), line)
-        inputs.torch_elsewhere |= self._another_tool_routes_torch()
+        poetry = self._root.table("tool").table("poetry")
+        inputs.torch_elsewhere |= TORCH in poetry.table("dependencies")
+
+    def read_routes(self, inputs: Inputs, extras: Collection[str]) -> None:
+        """Add only the sources to `inputs`, for a project that another needs with these extras."""
+        self._tools = ToolTables(UvProject(self._path, self._root), inputs)
+        if self._tools.has_routes:
+            self._selected_demands(inputs, Selection(sorted(self.extras.keys() & set(extras))))
+            self._tools.add_unselected_routes()
+
+    @property
+    def _is_bare_workspace(self) -> bool:
+        """Whether it is the root of a workspace, and no project itself."""
+        return "workspace" in self._uv and "project" not in self._root
 
     @cached_property
-    def _places(self) -> "_Places":
-        return _Places(self._path, self._text)
+    def _group_table(self) -> Table:
+        """The dependency groups. uv's `dev-dependencies` are a part of the group `dev`."""
+        groups = dict(self._root.table("dependency-groups").data)
+        more = self._uv.data.get("dev-dependencies")
+        if isinstance(more, list) and isinstance(groups.get(_DEV_GROUP, []), list):
+            groups[_DEV_GROUP] = [*groups.get(_DEV_GROUP, []), *more]
+        return Table(groups, shown(self._path), "dependency-groups.")
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self._path, self._text)
 
     def _check_keys(self) -> None:
         """Refuse a misspelt or misplaced key of ours, with which nothing would be locked.
@@ -113,26 +143,19 @@ class Pyproject:
                 hint = "move it to just below the line [project]"
                 raise InputError(f"{origin}: dependencies is in the wrong table", hint)
 
-    def _another_tool_routes_torch(self) -> bool:
-        tools = self._root.table("tool")
-        uv_sources = tools.table("uv").table("sources")
-        poetry_dependencies = tools.table("poetry").table("dependencies")
-        return TORCH in uv_sources or TORCH in poetry_dependencies
-
     def _selected_demands(self, inputs: Inputs, selection: Selection) -> list[Demand]:
-        """Return what is asked for, with each extra as a demand on the project itself."""
-        is_dynamic = "dependencies" in self._project.texts("dynamic")
-        if is_dynamic and "dependencies" not in self._dynamic:
-            raise self._project.error(
-                "dynamic", "only a build knows the dependencies", "give the file that lists them"
-            )
-        demands = self._listed_under("dependencies", self._project, self._dynamic, inputs)
+        """Return what is asked for, each with its source."""
+        listed = self._listed_under("dependencies", self._project, self._dynamic, inputs)
+        demands = self._tools.route(listed)
+        if self._is_bare_workspace:
+            demands += self._tools.member_demands()
         extras = self.extras if selection.all_extras else selection.extras
         for extra in extras:
             demands.append(Demand(self._name, extras=frozenset({canonicalize_name(extra)})))
         for group in selection.groups:
-            demands += self._group_demands(group, included_by=(), already_read=set())
-        return demands
+            listed = self._group_demands(group, included_by=(), already_read=set())
+            demands += self._tools.route(listed, group=group)
+        return list(self._expand_own_extras(demands, frozenset(), inputs))
 
     def _listed_under(
         self, key: str, static: Table, dynamic: Table, inputs: Inputs
@@ -183,7 +206,11 @@ class Pyproject:
             raise self._optional.error(key, problem)
         dynamic = self._dynamic.table("optional-dependencies")
         listed = self._listed_under(key, self._optional, dynamic, inputs)
-        return [replace(demand, marker=_joined_marker(asked_by, demand)) for demand in listed]
+        listed = [
+            replace(demand, marker=joined_marker(asked_by.marker, demand.marker, asked_by.origin))
+            for demand in listed
+        ]
+        return self._tools.route(listed, extra=extra)
 
     def _group_demands(
         self, name: str, included_by: tuple[str, ...], already_read: set[str]
@@ -192,7 +219,7 @@ class Pyproject:
 
         packaging's resolver gives no lines, and keeps duplicates, which can double at each level.
         """
-        table = self._root.table("dependency-groups")
+        table = self._group_table
         key = self._group_key(name, table)
         if key in included_by or len(included_by) > MAX_INCLUDE_DEPTH:
             problem = f"it includes itself, or lies more than {MAX_INCLUDE_DEPTH} includes deep"
@@ -237,41 +264,6 @@ class Pyproject:
         return parse_demand(text, self._places.of_string(text, key_line))
 
 
-class _Places:
-    """Finds the line on which a key or a string is written, since tomli gives no lines."""
-
-    def __init__(self, path: Path, text: str) -> None:
-        self._path = path
-        self._key_lines: dict[str, list[int]] = defaultdict(list)
-        self._string_lines: dict[str, list[int]] = defaultdict(list)
-        for number, line in enumerate(text.split("\n"), 1):
-            for in_double_quotes, in_single_quotes in _STRING.findall(line):
-                string = _comparable(in_double_quotes or in_single_quotes)
-                self._string_lines[string].append(number)
-            if dotted := _DOTTED_KEY.match("".join(line.split())):
-                last_part = dotted["key"].rpartition(".")[2].strip("'\"")
-                self._key_lines[last_part].append(number)
-
-    def of_key(self, key: str, start: int = 0) -> Origin:
-        """Return where a key is, looking from the line `start` on before looking above it."""
-        return self._nearest(self._key_lines[key], start)
-
-    def of_string(self, text: str, start: int) -> Origin:
-        """Return where a string is, looking from the line `start` on before looking above it."""
-        return self._nearest(self._string_lines[_comparable(text)], start)
-
-    def _nearest(self, numbers: list[int], start: int) -> Origin:
-        if not numbers:
-            return Origin(self._path, start)
-        index = bisect_left(numbers, start)
-        return Origin(self._path, numbers[index] if index < len(numbers) else numbers[0])
-
-
-def _comparable(text: str) -> str:
-    """Return a form of a string that is the same as it is written and as it is read."""
-    return re.sub(r"""[\s'"\\]""", "", text)
-
-
 def _parse(text: str, where: str) -> Table:
     """Parse TOML, with a hint if it failed on something that pasting or saving put in."""
     try:
@@ -297,13 +289,3 @@ def _parse_python_range(text: str) -> SpecifierSet:
         problem = f"{text[:MAX_QUOTED_LENGTH]!r} is not a range"
         raise InputError(problem, 'write it as in ">=3.10"') from None
     return specifier
-
-
-def _joined_marker(outer: Demand, inner: Demand) -> Marker | None:
-    """Return a marker that holds where those of both demands do."""
-    if not (outer.marker and inner.marker) or outer.marker == inner.marker:
-        return outer.marker or inner.marker
-    text = f"({outer.marker}) and ({inner.marker})"
-    if len(text) > _MAX_MARKER_LENGTH:
-        raise InputError(f"{outer.origin}: with those of its extras, the marker is too long")
-    return Marker(text)

@@ -1,5 +1,6 @@
 """Inputs that are Python files or setuptools' own: PEP 723 scripts, setup.py and setup.cfg."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,8 @@ from packaging.utils import canonicalize_name
 from resolve_env.inputs.demands import note_ignores, parse_demand
 from resolve_env.inputs.requirements import physical_lines
 from resolve_env.inputs.selection import Selection
+from resolve_env.inputs.tool_tables import ToolTables
+from resolve_env.inputs.uv_workspace import PYPROJECT, UvProject
 from resolve_env.metadata.core import UNREADABLE, Metadata
 from resolve_env.metadata.declared import DECLARING_FILES, declared_metadata
 from resolve_env.model.demand import Inputs, Origin
@@ -34,8 +37,12 @@ def read_script(path: Path, inputs: Inputs) -> None:
     if python := table.parsed("requires-python", SpecifierSet):
         origin = _find_origin(path, lines, "requires-python", block.start)
         inputs.requires_python.append((python, origin))
-    for text in table.texts("dependencies"):
-        inputs.demands.append(parse_demand(text, _find_origin(path, lines, text, block.start)))
+    demands = [
+        parse_demand(text, _find_origin(path, lines, text, block.start))
+        for text in table.texts("dependencies")
+    ]
+    tools = ToolTables(UvProject(path, table), inputs)
+    inputs.demands += tools.finish(tools.route(demands))
     for index in block:
         note_ignores(inputs, Origin(path, index + 1), lines[index].removeprefix("#"))
 
@@ -59,14 +66,20 @@ def read_setup(
         table = Table({"python_requires": metadata.requires_python}, shown(path))
         python = table.convert("python_requires", SpecifierSet, metadata.requires_python)
         inputs.requires_python.append((python, _find_origin(path, lines, "python_requires")))
+    pyproject = path.with_name(PYPROJECT)
+    tools = ToolTables(UvProject.read(pyproject), inputs) if os.path.isfile(pyproject) else None
+    demands = []
     for text in metadata.requires:
         extra_test = _EXTRA_TEST.search(text)
-        if extra_test and canonicalize_name(extra_test["extra"]) not in extras:
+        extra = canonicalize_name(extra_test["extra"]) if extra_test else ""
+        if extra and extra not in extras:
             continue
         requirement = _FINAL_EXTRA_TEST.sub("", text)
         without_marker = requirement.partition(";")[0].strip()
         demand = parse_demand(requirement, _find_origin(path, lines, without_marker))
-        inputs.demands.append(replace(demand, project=canonicalize_name(metadata.name)))
+        demand = replace(demand, project=canonicalize_name(metadata.name))
+        demands += tools.route([demand], extra=extra) if tools else [demand]
+    inputs.demands += tools.finish(demands) if tools else demands
 
 
 def _only_block(path: Path, lines: list[str]) -> range:
@@ -99,7 +112,8 @@ def _end_of_block(lines: list[str], opening: int) -> int | None:
 def _declaring_files(folder: Path) -> dict[str, bytes]:
     """Read the files that may declare a project's dependencies, by their paths in its folder."""
     files = {}
-    for path in (*folder.glob("*"), *folder.glob("requirements/*")):
+    patterns = ("*", "*/*requirements*", "requirements/*")
+    for path in (path for pattern in patterns for path in sorted(folder.glob(pattern))):
         name = path.relative_to(folder).as_posix()
         if path.is_file() and DECLARING_FILES.fullmatch(name):
             files[name] = read_bytes(path)

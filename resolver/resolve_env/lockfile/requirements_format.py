@@ -48,7 +48,7 @@ def render(lock: Lock, style: Style) -> str:
         if pin.name in _UNSAFE and not style.unsafe:
             left_out.append(f"# {pin.name}")
         else:
-            lines += _pin_lines(pin, style)
+            lines += [*_address_lines(pin, style), *_pin_lines(pin, style)]
     if left_out:
         lines += ["", "# Left out by --no-allow-unsafe:", *left_out]
     return "".join(f"{line}\n" for line in lines)
@@ -108,6 +108,16 @@ def _option_line(option: str, value: str) -> str:
 
 def _quoted(value: str) -> str:
     return shlex.quote(value) if re.search(r"[\s'\"]", value) else value
+
+
+def _address_lines(pin: Pin, style: Style) -> list[str]:
+    """Return the requirement on a pin's very file. Installers take it together with the version."""
+    if not pin.file_address:
+        return []
+    is_url = "://" in pin.file_address
+    line = f"{pin.name} @ {pin.file_address.replace(' ', '%20')}" if is_url else pin.file_address
+    hashes = _hashes(pin) if style.hashes else []
+    return " \\\n    --hash=sha256:".join([one_line(line), *hashes]).split("\n")
 
 
 def _pin_lines(pin: Pin, style: Style) -> list[str]:

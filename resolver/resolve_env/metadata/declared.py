@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import tomli
+from packaging.utils import canonicalize_name
 
 from resolve_env.metadata.core import UNREADABLE, Metadata, with_conditions
 from resolve_env.system.files import decode
@@ -62,6 +63,15 @@ def declared_metadata(files: Files) -> Metadata:
     if metadata.version:
         return metadata
     return replace(metadata, version=_version_in_code(files, metadata.name))
+
+
+def names_with_uv_sources(files: Files) -> set[str]:
+    """Return the packages for which a source tree's pyproject.toml gives uv a source."""
+    try:
+        root = tomli.loads(decode(files.get("pyproject.toml", b"")))
+        return set(map(canonicalize_name, root.get("tool", {}).get("uv", {}).get("sources", {})))
+    except _MALFORMED:
+        return set()
 
 
 def _from_pyproject(files: Files) -> Metadata | None:

@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.sources import Sources
 from resolve_env.model.url import Url
+from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 
 
@@ -97,6 +98,18 @@ class Inputs:
     """The version of Python that the file itself installs."""
     torch_elsewhere: bool = False
     """Whether torch comes from a source whose builds are not known."""
+    torch_backend: str = ""
+    """The build of torch that the project's settings for another tool ask for."""
+    located: list[Demand] = field(default_factory=list)
+    """The paths and URLs of packages, should anything need them. The first for a name counts."""
+    replaced: set[str] = field(default_factory=set)
+    """Packages that are left out, whatever needs them, unless an override applies to them."""
+    virtual: set[str] = field(default_factory=set)
+    """Local projects whose dependencies are installed, but which are not installed themselves."""
+    unchecked: list[tuple[str, str]] = field(default_factory=list)
+    """What could not be read, each with the reason. The rest can still be judged."""
+    refusals: list[InputError] = field(default_factory=list)
+    """What stands in the way of a lock, but not of judging what is listed."""
 
     @property
     def ignored_rules(self) -> dict[str, str]:

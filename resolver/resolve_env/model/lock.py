@@ -60,6 +60,8 @@ class Pin:
     remark: str = ""
     """A limit of what is known about this release's dependencies."""
     url_source: UrlSource | None = None
+    file_address: str = ""
+    """Where its file is on its index, if an installer could otherwise take another index's."""
 
 
 @dataclass(frozen=True)

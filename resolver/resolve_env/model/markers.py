@@ -1,12 +1,15 @@
 """The environment markers of a target (PEP 508)."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.version import Version
 
 from resolve_env.model.demand import Demand
+from resolve_env.model.sources import Sources
 from resolve_env.model.target import Platform
+from resolve_env.system.errors import InputError
 
 # The values of os_name, sys_platform and platform_system.
 _SYSTEMS = {
@@ -57,6 +60,18 @@ def applies(marker: Marker | None, environment: dict[str, str], extra: str = "")
 def applicable(demands: Iterable[Demand], environment: dict[str, str]) -> tuple[Demand, ...]:
     """Return the demands whose markers hold in an environment."""
     return tuple(demand for demand in demands if applies(demand.marker, environment))
+
+
+def applicable_sources(sources: Sources, environment: dict[str, str]) -> Sources:
+    """Return the sources with only the pins whose markers hold. Raises InputError if they clash."""
+    pins = [pin for pin in sources.index_pins if applies(pin.marker, environment)]
+    sources = replace(sources, index_pins=pins)
+    for pin in pins:
+        first = sources.pinned_index(pin.name)
+        if pin.is_direct and pin.index != first:
+            problem = f"{pin.name} is asked for from two indexes, {first} and {pin.index}"
+            raise InputError(problem, "lock the extras or groups that differ one at a time")
+    return sources
 
 
 def _darwin_release(platform: Platform) -> str:

@@ -27,6 +27,9 @@ _ONLY_VARIABLES = re.compile(r"(?:[^:@/]+:(?=\$))?\$\{\w+\}@")
 _TORCH_INDEX = re.compile(
     r"/(?:whl|pytorch-wheels)(?:/nightly|/test)?/(cpu|xpu|cu\d+|rocm[\d.]+)\b"
 )
+# The path of that index's root, which has every build.
+_TORCH_ROOT = re.compile(r"/(?:whl|pytorch-wheels)(?:/nightly|/test)?/?$")
+_TORCH_MIRROR = re.compile(r"/pytorch(/whl|-wheels)\b")
 
 
 def expand_variables(text: str) -> str:
@@ -90,14 +93,26 @@ class Url:
 
     @property
     def torch_variant(self) -> str:
-        """The build, such as cu118, if this is PyTorch's index or a mirror of it."""
+        """The build, such as cu118, if this is laid out as PyTorch's index is."""
         found = _TORCH_INDEX.search(urlsplit(self.address).path)
         return found[1] if found else ""
 
     @property
+    def may_be_pytorchs(self) -> bool:
+        """Whether it is laid out as PyTorch's index is. Other projects' indexes are too."""
+        return bool(self.torch_variant or _TORCH_ROOT.search(urlsplit(self.address).path))
+
+    @property
+    def is_surely_pytorchs(self) -> bool:
+        """Whether it is PyTorch's own index, or a mirror whose path says so."""
+        parts = urlsplit(self.address)
+        is_own = parts.hostname == urlsplit(TORCH_INDEX).hostname
+        return self.may_be_pytorchs and (is_own or bool(_TORCH_MIRROR.search(parts.path)))
+
+    @property
     def has_torch_builds(self) -> bool:
-        """Whether it is PyTorch's index, or its old page that lists every build."""
-        return bool(self.torch_variant) or "torch_stable" in self.typed
+        """Whether it may be PyTorch's index, or its old page that lists every build."""
+        return self.may_be_pytorchs or "torch_stable" in self.typed
 
     @property
     def _without_credentials(self) -> str:

@@ -13,9 +13,12 @@ from resolve_env.model.demand import FROM_ENV, UPGRADE_PACKAGE, Demand
 from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, is_learned, worst_first
 from resolve_env.model.lock import GIT_REFS, Artifact, Lock, Pin, Reason
 from resolve_env.model.results import Adjustment, LockResult, PartialReport
-from resolve_env.model.sources import Sources
 from resolve_env.model.torch_build import TORCH
-from resolve_env.model.url import Url
+from resolve_env.planner.lock_sources import (
+    emitted_sources,
+    unaddressed_notices,
+    with_file_addresses,
+)
 from resolve_env.planner.plan import Plan
 from resolve_env.planner.request import Request
 from resolve_env.solver.catalog import Catalog
@@ -33,6 +36,7 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
     pins = pins_of(request, plan, report.findings)
     text = lock_text(request, pins, catalog)
     previous = existing.versions_for(catalog.markers) if existing else {}
+    has_hashes = request.is_for_pylock or request.settings.generate_hashes
     return LockResult(
         path=request.output,
         text=text,
@@ -53,6 +57,7 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
             *_release_notices(request, plan, locked=set(previous)),
             *_hints(request, pins),
             *_source_notices(request),
+            *(() if has_hashes else unaddressed_notices(pins, catalog)),
         ),
     )
 
@@ -83,6 +88,8 @@ def pins_of(request: Request, plan: Plan, findings: Sequence[Finding] = ()) -> t
     kept_reasons = _kept_reasons(request, resolution)
     pins = []
     for name, choice in sorted(resolution.solution.items()):
+        if name in request.inputs.virtual and catalog.index.is_offered(name):
+            continue
         release = Release(catalog, name, choice.position)
         parents = {parent for parent, _ in choice.needed_by}
         pin = Pin(
@@ -105,7 +112,7 @@ def lock_text(request: Request, pins: tuple[Pin, ...], catalog: Catalog) -> str:
     url_sources = [pin.url_source for pin in pins if pin.url_source]
     if refs := [f"{source.url}@{source.ref}" for source in url_sources if source.commit]:
         record = replace(record, options={**record.options, GIT_REFS: refs})
-    lock = Lock(pins, record, request.command, _emitted_sources(request, pins, catalog))
+    lock = Lock(pins, record, request.command)
     if request.output and request.is_for_pylock:
         folder, is_named = request.output.parent, bool(catalog.sources.index_url)
         portable = [
@@ -121,7 +128,9 @@ def lock_text(request: Request, pins: tuple[Pin, ...], catalog: Catalog) -> str:
             extras=not settings.strip_extras,
             unsafe=settings.allow_unsafe,
         )
-        text = requirements_format.render(lock, style)
+        pins = tuple(with_file_addresses(pins, catalog, settings))
+        sources = emitted_sources(pins, catalog, settings)
+        text = requirements_format.render(replace(lock, pins=pins, sources=sources), style)
     as_before = "\r\n" if request.existing and "\r\n" in request.existing.text else "\n"
     return text.replace("\n", _NEWLINES.get(settings.newline.lower(), as_before))
 
@@ -187,33 +196,6 @@ def _artifacts(release: Release) -> Iterator[Artifact]:
         fits = catalog.can_install(release.name, file)
         if fits or file.sha256:
             yield Artifact(file.filename, file.url, catalog.index.sha256(file), fits)
-
-
-def _emitted_sources(request: Request, pins: Sequence[Pin], catalog: Catalog) -> Sources:
-    """Return the index options that the lock must repeat, so that an installer finds its pins."""
-    sources, settings = catalog.sources, request.settings
-    if not settings.emit_options:
-        return Sources()
-    main, extra, links = sources.index_url, sources.extra_index_urls, list(sources.find_links)
-    if main and main.torch_variant:
-        # Only the torch family came from there, so the installer needs its default index too.
-        extra = [main, *extra]
-        main = None
-    if not settings.emit_index_url:
-        main, extra = None, []
-    if torch_index := sources.torch_index:
-        # As an extra index, its stale copies of other projects would hide the real ones from uv.
-        for pin in pins:
-            is_family = pin.name in catalog.knowledge.torch_family and not pin.url_source
-            if is_family and catalog.index.serves(torch_index, pin.name):
-                links.append(Url(f"{torch_index.typed}/{pin.name}/"))
-    return replace(
-        sources,
-        index_url=main,
-        extra_index_urls=extra,
-        find_links=links if settings.emit_find_links else [],
-        trusted_hosts=sources.trusted_hosts if settings.emit_trusted_host else [],
-    )
 
 
 def _adjustments(pins: Sequence[Pin], resolution: Resolution) -> Iterator[Adjustment]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from resolve_env.machine.installed import read_installed
@@ -25,11 +26,12 @@ def problem_for(request: Request, catalog: Catalog, rules: tuple[Rule, ...]) -> 
     overrides = applicable(inputs.overrides, markers)
     demands = applicable(inputs.demands, markers)
     constraints = applicable(inputs.constraints, markers)
-    if any(demand.url for demand in (*overrides, *demands, *constraints)):
+    if any(demand.url for demand in (*overrides, *demands, *constraints, *inputs.located)):
         overrides, demands, constraints = _by_name(
             request, catalog, overrides, demands, constraints
         )
-    catalog = catalog.with_overrides(overrides)
+    left_out = inputs.replaced - {override.name for override in overrides}
+    catalog = catalog.with_overrides(overrides, left_out)
     upgrade_bounds = [demand for demand in request.upgrades if demand.specifier]
 
     locked = request.existing.versions_for(markers) if request.existing else {}
@@ -70,7 +72,18 @@ def _by_name(
         refs = existing.record.options.get(GIT_REFS, ()) if existing.record else None
         kept_commits = locked_commits(kept, refs)
     urls = UrlRequirements(catalog.index, catalog.markers, kept_commits)
-    return [tuple(map(urls.resolve, demands)) for demands in lists]
+    located = applicable(request.inputs.located, catalog.markers)
+    for demand in located:
+        urls.resolve_when_needed(demand)
+    resolved = [tuple(map(urls.resolve, demands)) for demands in lists]
+    # A source with a marker leaves its requirement in place, but takes any version as others do.
+    from_sources = {demand.name for demand in located}
+
+    def unbounded(demand: Demand) -> Demand:
+        is_moved = demand.name in from_sources and demand not in request.inputs.constraints
+        return replace(demand, specifier=SpecifierSet()) if is_moved else demand
+
+    return [tuple(map(unbounded, demands)) for demands in resolved]
 
 
 def _preferred(request: Request, locked: dict[str, Version]) -> dict[str, Version]:

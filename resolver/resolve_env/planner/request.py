@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import to_builtins
 from packaging.specifiers import SpecifierSet
 
 from resolve_env.config.header import lock_command, recorded_options
@@ -30,7 +31,7 @@ from resolve_env.machine.interpreter import find_environment
 from resolve_env.metadata.building import built_metadata
 from resolve_env.model.demand import FROM_ENV, UPGRADE_PACKAGE, Demand, Inputs
 from resolve_env.model.lock import Record
-from resolve_env.model.sources import Sources
+from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.rules.rule_set import packages_of
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, shown
@@ -109,6 +110,8 @@ class Request:
             meaning.append([str(demand) for demand in inputs.overrides])
         if settings.torch_backend:
             meaning.append([settings.torch_backend])
+        if from_tool_tables := _meaning_of_tool_tables(inputs):
+            meaning.append(from_tool_tables)
         return f"sha256:{hashlib.sha256(json.dumps(meaning).encode()).hexdigest()}"
 
 
@@ -117,10 +120,16 @@ def new_request(flags: Flags) -> Request:
     named = [Path(text) for text in flags.get("inputs", ())]
     config = load_config("lock", flags, near=named[0].parent if named else Path())
     settings = config.settings
-    files = tuple(named) if settings.from_env else settings.inputs or (find_input(),)
+    files = tuple(named) if settings.from_env else settings.inputs
+    passed_over = None
+    if not (files or settings.from_env):
+        chosen, passed_over = find_input()
+        files = (chosen,)
     output = _output(config, files, inputs_are_named=bool(named))
     inputs = _read_inputs(config, files)
     config = _as_the_inputs_say(config, inputs, files)
+    if passed_over is not None:
+        inputs.notices.insert(0, _choice_notice(inputs, passed_over, output))
 
     existing = None
     if output:
@@ -168,12 +177,23 @@ def _output(config: Config, files: Sequence[Path], *, inputs_are_named: bool) ->
     return None if output == STDIO else output
 
 
+def _choice_notice(inputs: Inputs, others: Sequence[Path], output: Path | None) -> str:
+    """Say which file is locked although none was named, and which could have been."""
+    notice = f"the input is {shown(inputs.files[0])}"
+    unread = [shown(path) for path in others if path != output and path not in inputs.files]
+    if not unread:
+        return notice
+    return f"{notice}, and not {' or '.join(unread)}; name a file to lock that one"
+
+
 def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
     """Read the input files, and add what the options ask for."""
     settings = config.settings
     selection = Selection(settings.extra, settings.all_extras, settings.group)
     build = built_metadata if settings.allow_build else None
     inputs = read_inputs(files, settings.constraint, selection, config.knowledge, build)
+    if inputs.refusals:
+        raise inputs.refusals[0]
     for path in settings.override:
         listed = Inputs(files=inputs.files, notices=inputs.notices)
         read_requirements(path, listed)
@@ -188,6 +208,8 @@ def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
 def _as_the_inputs_say(config: Config, inputs: Inputs, files: Sequence[Path]) -> Config:
     """Return the configuration, with the rules that comments ignore and the last commit's time."""
     config = config.also_ignoring(inputs.ignored_rules)
+    if inputs.torch_backend and not config.settings.torch_backend:
+        config = config.with_settings(torch_backend=inputs.torch_backend)
     if config.settings.exclude_newer == LAST_COMMIT:
         return config.with_settings(exclude_newer=last_commit_time(files))
     return config
@@ -224,6 +246,27 @@ def _without_unknown_conda_packages(inputs: Inputs, config: Config) -> Inputs:
     if left:
         notices.append(f"left to conda; list any under `pip:` to lock it: {', '.join(left)}")
     return replace(inputs, demands=kept, notices=notices)
+
+
+def _meaning_of_tool_tables(inputs: Inputs) -> dict[str, object]:
+    """Return what only `[tool.uv]` and its like can say, without the parts that are not used."""
+    sources = inputs.sources
+    limits = {name: limit.typed for name, limit in sources.upload_limits.items()}
+    for url in sources.all_urls:
+        if isinstance(url, ProjectIndex) and url.upload_limit:
+            limits[url.for_lock] = url.upload_limit.typed
+    parts = {
+        "pins": [f"{pin.name} {pin.index.for_lock}; {pin.marker}" for pin in sources.index_pins],
+        "located": _with_markers(inputs.located),
+        "replaced": sorted(inputs.replaced),
+        "virtual": sorted(inputs.virtual),
+        "last": [url.for_lock for url in sources.last_indexes],
+        "no default": sources.no_default_index,
+        "merged": sources.merges_indexes,
+        "limits": limits,
+        "stated": to_builtins(sources.stated_metadata),
+    }
+    return {key: part for key, part in parts.items() if part}
 
 
 def _with_markers(demands: Sequence[Demand]) -> list[str]:

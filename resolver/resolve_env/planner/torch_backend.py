@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from resolve_env.config.indexes import catalog_for
 from resolve_env.model.demand import Demand
-from resolve_env.model.sources import Sources
+from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.model.torch_build import TORCH, VARIANT
 from resolve_env.model.torch_table import cuda_of_variant, is_driver_below
 from resolve_env.model.url import TORCH_INDEX, Url
@@ -27,17 +27,28 @@ def with_torch_build(request: Request, progress: Progress) -> Request:
     if pin and named not in ("", pinned):
         raise InputError(f"{pin.origin}: {pin} is not the build that --torch-backend names")
 
-    torch_urls = [url for url in sources.urls if url.has_torch_builds]
+    with catalog_for(request.config, request.machine, sources, progress) as catalog:
+        if index := catalog.sources.pinned_index(TORCH):
+            return _with_pinned_index(request, index, named)
+        torch_urls = [
+            url
+            for url in sources.urls
+            if url.has_torch_builds
+            and (url in sources.find_links or catalog.index.is_pytorchs(url))
+        ]
+    others = _without(torch_urls, sources)
     if variant := pinned or named:
         # A page with no variant in its address lists every build.
         has_its_index = any(url.torch_variant in ("", variant) for url in torch_urls)
         if has_its_index or (pinned and sources.find_links):
             return replace(request, sources=replace(sources, torch_variant=variant))
-        return replace(request, sources=_sources_with(variant, request))
+        return replace(request, sources=_sources_with(variant, others, request))
     if asked == "auto":
-        return _with_best_variant(request, progress)
-    if any(url not in sources.find_links for url in torch_urls):
-        return _as_pip_would(request, progress)
+        return _with_best_variant(request, others, progress)
+    if any(
+        url in sources.extra_index_urls and not isinstance(url, ProjectIndex) for url in torch_urls
+    ):
+        return _as_pip_would(request, others, progress)
     return request
 
 
@@ -51,43 +62,54 @@ def _pinned_variant(request: Request) -> tuple[str, Demand | None]:
     return "", None
 
 
-def _sources_with(variant: str, request: Request) -> Sources:
+def _with_pinned_index(request: Request, index: Url, named: str) -> Request:
+    """Leave torch on the index that the project pins it to, unless another build is named."""
+    if named and named != index.torch_variant:
+        problem = (
+            f"the project takes torch from {index}, and not the build that --torch-backend names"
+        )
+        raise InputError(problem, "remove one of the two")
+    return request
+
+
+def _sources_with(variant: str, others: Sources, request: Request) -> Sources:
+    """Return the other sources, with PyTorch's index for this build."""
     base = request.settings.torch_index_url or TORCH_INDEX
     index = Url(f"{base.rstrip('/')}/{variant}")
-    return replace(_without_torch_index(request.sources), torch_variant=variant, torch_index=index)
+    return replace(others, torch_variant=variant, torch_index=index)
 
 
-def _without_torch_index(sources: Sources) -> Sources:
-    main = sources.index_url
+def _without(indexes: list[Url], sources: Sources) -> Sources:
     return replace(
         sources,
-        index_url=None if main and main.torch_variant else main,
-        extra_index_urls=[url for url in sources.extra_index_urls if not url.torch_variant],
+        index_url=None if sources.index_url in indexes else sources.index_url,
+        extra_index_urls=[url for url in sources.extra_index_urls if url not in indexes],
+        last_indexes=[url for url in sources.last_indexes if url not in indexes],
     )
 
 
-def _as_pip_would(request: Request, progress: Progress) -> Request:
+def _as_pip_would(request: Request, others: Sources, progress: Progress) -> Request:
     """Drop an extra index of PyTorch's that lacks the pinned torch, as pip would pass it over."""
     sources = request.sources
     on_torch = [demand for demand in request.inputs.demands if demand.name == TORCH]
     pin = next((demand for demand in on_torch if demand.pinned and not demand.url), None)
-    if pin is None or (sources.index_url and sources.index_url.torch_variant):
+    if pin is None or sources.index_url != others.index_url:
         return request
     with catalog_for(request.config, request.machine, sources, progress) as catalog:
         versions = catalog.releases(TORCH).versions
     if any(pin.specifier.contains(version, prereleases=True) for version in versions):
         return request
     notice = f"{pin} is not on the PyTorch index that is named"
-    return replace(request, sources=_without_torch_index(sources), source_notices=(notice,))
+    return replace(request, sources=others, source_notices=(notice,))
 
 
-def _with_best_variant(request: Request, progress: Progress) -> Request:
+def _with_best_variant(request: Request, others: Sources, progress: Progress) -> Request:
     """Choose the build that solves with the newest torch. A locked build stays if it solves."""
     variants = _loadable_variants(request)
     locked = _locked_variant(request)
     best_variant, best_version = "", Version("0")
     for variant in sorted(variants, key=lambda variant: variant != locked):
-        sources = _sources_with(variant, request)
+        sources = _sources_with(variant, others, request)
         with catalog_for(request.config, request.machine, sources, progress) as catalog:
             offered = catalog.releases(TORCH).versions
             if not offered or Version(offered[-1].public) <= best_version:
@@ -106,7 +128,7 @@ def _with_best_variant(request: Request, progress: Progress) -> Request:
     if best_variant:
         notice = f"--torch-backend auto chose {best_variant}"
         return replace(
-            request, sources=_sources_with(best_variant, request), source_notices=(notice,)
+            request, sources=_sources_with(best_variant, others, request), source_notices=(notice,)
         )
     if variants:
         notice = "no build on PyTorch's index suits this target and these requirements"

@@ -15,7 +15,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import Metadata, mended_requirement, requirements_of
 from resolve_env.model.demand import Demand
 from resolve_env.model.markers import marker_environment
-from resolve_env.model.sources import Sources
+from resolve_env.model.sources import ALL_PACKAGES, ProjectIndex, Sources
 from resolve_env.model.target import Target
 from resolve_env.model.torch_build import TORCH, TorchBuild
 from resolve_env.rules.matcher import Matcher
@@ -48,7 +48,7 @@ class Catalog:
         sources: Sources,
         knowledge: Knowledge,
         cutoff: str = "",
-        overrides: Mapping[str, SpecifierSet] | None = None,
+        overrides: Mapping[str, Demand | None] | None = None,
     ) -> None:
         """Files uploaded from `cutoff` on are hidden. For `overrides`, see `with_overrides`."""
         assert target.python and target.platform
@@ -61,7 +61,7 @@ class Catalog:
         self.matcher = Matcher(target, knowledge, cache(self._torch_build))
         """It reads a torch build from its wheel where the knowledge base does not have it."""
         self.releases = Once[str, ReleaseSet](
-            lambda name: ReleaseSet(name, index.listing(name), cutoff)
+            lambda name: ReleaseSet(name, index.listing(name), self._cutoff_for(name))
         )
         """Call it with a name to get that package's releases."""
         self._cutoff = cutoff
@@ -77,20 +77,30 @@ class Catalog:
     def as_of(self, day: str) -> "Catalog":
         """Return the catalog as it was at the end of a day; with no day, as it is now."""
         cutoff = f"{day}T24" if day else ""
-        return Catalog(self.index, self.target, self.sources, self.knowledge, cutoff)
+        return Catalog(
+            self.index, self.target, self.sources, self.knowledge, cutoff, self._overrides
+        )
 
-    def with_overrides(self, overrides: Iterable[Demand]) -> "Catalog":
-        """Return the same catalog, in which these replace every requirement on their names."""
-        ranges = {demand.name: demand.specifier for demand in overrides}
-        if not ranges:
+    def with_overrides(
+        self, overrides: Iterable[Demand], left_out: Iterable[str] = ()
+    ) -> "Catalog":
+        """Return the same catalog, in which these replace every requirement on their names.
+
+        No release in it needs a package that is `left_out`.
+        """
+        by_name: dict[str, Demand | None] = dict.fromkeys(left_out)
+        by_name |= {demand.name: demand for demand in overrides}
+        if not by_name:
             return self
-        return Catalog(self.index, self.target, self.sources, self.knowledge, self._cutoff, ranges)
+        return Catalog(self.index, self.target, self.sources, self.knowledge, self._cutoff, by_name)
 
     def overridden(self, demand: Demand) -> Demand:
-        """Return a demand with the range of its override, if it has one."""
-        if demand.name not in self._overrides:
+        """Return a demand with the range and the extras of its override, if it has one."""
+        override = self._overrides.get(demand.name)
+        if override is None:
             return demand
-        return replace(demand, specifier=self._overrides[demand.name], url=None)
+        extras = demand.extras | override.extras
+        return replace(demand, specifier=override.specifier, extras=extras, url=None)
 
     def chosen_file(self, name: str, position: int) -> ChosenFile:
         """Return the file of a release that the target would install."""
@@ -116,6 +126,10 @@ class Catalog:
 
     def metadata(self, name: str, position: int) -> Metadata:
         """Return the metadata of a release, which must have a file to read."""
+        if self.sources.stated_metadata:
+            version = str(self.releases(name).versions[position])
+            if stated := self.index.stated_metadata(name, version):
+                return stated
         file = self.file_to_read(name, position)
         assert file
         return self.index.metadata(file)
@@ -237,7 +251,19 @@ class Catalog:
     def _read_requires(self, key: tuple[str, int, str]) -> tuple[Demand, ...]:
         name, position, extra = key
         declared = requirements_of(self.metadata(name, position), self.markers, extra)
-        return tuple(map(self.overridden, declared))
+        kept = (demand for demand in declared if self._overrides.get(demand.name, demand))
+        return tuple(map(self.overridden, kept))
+
+    def _cutoff_for(self, name: str) -> str:
+        """Return a package's own cutoff, or else its index's, the options' or the project's."""
+        limits = self.sources.upload_limits
+        if name in limits:
+            return limits[name].cutoff
+        if any(isinstance(url, ProjectIndex) and url.upload_limit for url in self.sources.all_urls):
+            index = self.index.index_of(name)
+            if isinstance(index, ProjectIndex) and index.upload_limit:
+                return index.upload_limit.cutoff
+        return self._cutoff or (limits[ALL_PACKAGES].cutoff if ALL_PACKAGES in limits else "")
 
 
 def _build_number(wheel: File) -> int:

@@ -12,6 +12,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution
 from resolve_env.machine.pip_config import PipConfig
 from resolve_env.model.index_access import IndexAccess
+from resolve_env.model.markers import applicable_sources, marker_environment
 from resolve_env.model.sources import Sources
 from resolve_env.model.target import Target
 from resolve_env.solver.catalog import Catalog
@@ -30,6 +31,9 @@ def open_catalog(
     installed: Mapping[str, Distribution] | None = None,
 ) -> Iterator[Catalog]:
     """Give the catalog of these sources. It also offers whatever is named in `installed`."""
+    assert target.python and target.platform
+    if sources.index_pins:
+        sources = applicable_sources(sources, marker_environment(target.python, target.platform))
     pip = PipConfig.load(access.environment_prefix)
     build = None
     if access.allow_build:
