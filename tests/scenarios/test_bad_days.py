@@ -108,7 +108,7 @@ def test_a_fault_is_retried_and_a_lasting_one_is_named(served, name):
     result = lock("a", QUICK)
     assert (result.status, LOCK.exists()) == (3, False)
     assert cause in result.err
-    assert 3 <= len(failed) <= 4
+    assert 3 <= len(failed) <= 5
     failed = fail(served, ending, fault, times=2)
     assert (again().status, pins(), len(failed)) == (0, RIGHT, 2)
 
@@ -175,6 +175,27 @@ def test_a_wrong_hash_of_a_whole_file_is_retried_and_then_named(index, server, k
 @pytest.mark.parametrize("refused", ["bytes=-", "bytes="])
 def test_a_server_that_refuses_ranges_gives_the_same_lock(served, refused):
     served.fault = lambda x: x.headers.get("Range", "").startswith(refused) and x.answer(416)
+    assert (lock("a").status, pins()) == (0, RIGHT)
+
+
+def from_the_start(handler):
+    length = handler.headers["Range"].removeprefix("bytes=-")
+    handler.headers.replace_header("Range", f"bytes=0-{length}")
+    return False
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda x: x.answer(404),
+        lambda x: x.answer(500),
+        lambda x: x.answer(206, b"x", Content_Range="bytes -65000-535/536"),
+        from_the_start,
+    ],
+    ids=["404", "500", "a negative start", "the start in place of the end"],
+)
+def test_a_server_that_mistakes_a_range_from_the_end_gives_the_same_lock(served, fault):
+    served.fault = lambda x: x.headers.get("Range", "").startswith("bytes=-") and fault(x)
     assert (lock("a").status, pins()) == (0, RIGHT)
 
 

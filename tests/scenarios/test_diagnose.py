@@ -1,4 +1,7 @@
+import io
 import json
+import random
+import string
 import textwrap
 from pathlib import Path
 
@@ -70,10 +73,25 @@ def test_utf16_from_powershell():
     assert best(diagnose(HUB, encoding="utf-16"))[0] == "diffusers-hub-cached-download"
 
 
-def test_an_error_in_the_middle_of_a_long_log(monkeypatch):
-    monkeypatch.setattr(pasted, "_CHUNK", 20_000)
-    noise = "".join(f"step {step}: error 0.{step}\n" for step in range(20_000))
-    assert best(diagnose(noise + HUB + noise))[0] == "diffusers-hub-cached-download"
+@pytest.mark.parametrize(
+    "line",
+    ["step {number}: error 0.{number}", "Failed to read {word}.jpg", "KeyError: {word}", "{word}"],
+)
+@pytest.mark.parametrize("shift", [0, 4_321, 13_000])
+def test_an_error_in_the_middle_of_a_long_log(monkeypatch, line, shift):
+    monkeypatch.setattr(pasted, "_END_SIZE", 20_000)
+    monkeypatch.setattr(pasted, "_BLOCK_SIZE", 16_000)
+    letters = random.Random(0)
+    words = ("".join(letters.choices(string.ascii_lowercase, k=20)) for _ in range(5000))
+    noise = "".join(line.format(number=n, word=word) + "\n" for n, word in enumerate(words))
+    assert best(diagnose(noise[shift:] + HUB + noise))[0] == "diffusers-hub-cached-download"
+
+
+def test_a_symptom_with_no_word_of_alarm_in_the_middle_of_a_long_log(monkeypatch):
+    monkeypatch.setattr(pasted, "_END_SIZE", 20_000)
+    steps = b"step 1 of 2\n" * 30_000
+    log = io.BytesIO(steps + b"\x1b[31mthe `sm_70` kernel\n  is gone\x1b[0m\n" + steps)
+    assert "is gone" in pasted.read_log(log, ["the sm_70 ... is gone"])
 
 
 def test_the_frames_choose_between_causes_of_one_message():

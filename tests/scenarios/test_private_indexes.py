@@ -10,7 +10,7 @@ import pytest
 from resolve_env.index import credentials
 from resolve_env.index.connection import Connection
 from resolve_env.index.transport import Transport
-from resolve_env.model.url import Url
+from resolve_env.model.url import Url, local_path
 from support.index import FolderIndex
 from support.project import TARGET, lock, pins, run, write
 from support.server import basic
@@ -18,6 +18,7 @@ from support.server import basic
 SECRET = "pl4nt3d-s3cr3t"
 LOGIN = basic("me", SECRET)
 QUICK = "--no-link-check"
+OPENSSL = {"executable": shutil.which("openssl"), "check": True, "capture_output": True}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes or a script on PATH")
 
 
@@ -242,10 +243,38 @@ def test_the_default_entry_of_netrc_is_sent_nowhere(private):
 
 @pytest.mark.parametrize("setting", ["NETRC", "PIP_CONFIG_FILE"])
 def test_a_damaged_settings_file_is_named_and_not_quoted(private, monkeypatch, setting):
-    monkeypatch.setenv(setting, str(write("../settings", f"{SECRET} {SECRET}").absolute()))
+    monkeypatch.setenv(setting, str(write("../settings", f"{SECRET} 127.0.0.1").absolute()))
     result = lock("a", "-i", private.url)
     assert (result.status, SECRET in result.err) == (2, False)
     assert "settings is not a valid" in result.err
+
+
+def test_an_unusual_netrc_entry_for_another_host_does_not_matter(private):
+    write(os.environ["NETRC"], "machine mail.example login me port 25 password x")
+    assert lock("a", QUICK, "-i", private.url).status == 0
+
+
+@pytest.mark.parametrize("name", [".netrc", "_netrc"])
+def test_netrc_is_found_under_either_name(private, monkeypatch, tmp_path, name):
+    private.authorization = LOGIN
+    monkeypatch.delenv("NETRC")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    write(tmp_path / name, f"machine 127.0.0.1 login me password {SECRET}")
+    assert lock("a", QUICK, "-i", private.url).status == 0
+
+
+@pytest.mark.parametrize(
+    ("address", "path"),
+    [
+        ("file://server/share/a%20b", "//server/share/a b"),
+        ("file://localhost/srv/wheels", "/srv/wheels"),
+        ("file:///C:/wheels", "C:/wheels"),
+        ("file://C:/wheels", "C:/wheels"),
+    ],
+)
+def test_a_file_address_keeps_its_server_and_its_drive(address, path):
+    assert local_path(address).as_posix() == path
 
 
 KEYRING = """
@@ -328,6 +357,18 @@ def test_a_private_authority_is_refused_until_named(
     assert lock("a", QUICK, "-i", secure.url, *([] if way.isupper() else flags)).status == 0
 
 
+def test_an_authority_that_states_no_key_usage_is_trusted_as_by_pip(private, serve, certificate):
+    request = "req -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout leaf.key"
+    subprocess.run(f"openssl {request} -subj /CN=leaf -out leaf.csr".split(), **OPENSSL)
+    write("leaf.cnf", "subjectAltName = IP:127.0.0.1")
+    signing = "x509 -req -in leaf.csr -days 2 -set_serial 2 -extfile leaf.cnf -out leaf.pem"
+    subprocess.run([*f"openssl {signing}".split(), "-CA", certificate], **OPENSSL)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain("leaf.pem", "leaf.key")
+    secure = serve(private.index, tls=context)
+    assert lock("a", QUICK, "-i", secure.url, "--cert", certificate).status == 0
+
+
 def test_a_client_certificate_is_presented(private, serve, tls, certificate):
     tls.verify_mode = ssl.CERT_REQUIRED
     flags = (QUICK, "-i", serve(private.index, tls=tls).url, "--cert", certificate)
@@ -347,10 +388,11 @@ def test_a_proxy_and_an_index_each_see_only_their_own_credentials(
     assert [*map(secure.sent, headers)] == [set(), {LOGIN}]
 
 
-def test_no_proxy_goes_around_a_proxy_that_refuses(private, serve, monkeypatch):
+@pytest.mark.parametrize("exempt", ["127.0.0.1", "intranet, 127.0.0.0/8"])
+def test_no_proxy_goes_around_a_proxy_that_refuses(private, serve, monkeypatch, exempt):
     proxy = serve(private.index)
     proxy.fault = lambda handler: handler.answer(407)
     monkeypatch.setenv("http_proxy", proxy.origin)
     assert "hint: give credentials in the proxy's URL" in lock("a", "-i", private.url).err
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", exempt)
     assert lock("a", QUICK, "-i", private.url).status == 0

@@ -17,13 +17,14 @@ from resolve_env.system.errors import InputError
 def diagnose(stream: IO[bytes], config: Config) -> Report:
     """Return the causes of the error in a log, likeliest first."""
     settings, knowledge = config.settings, config.knowledge
-    log = Log(read_log(stream), knowledge)
+    rules = config.rules_in_force()
+    log = Log(read_log(stream, [text for rule in rules for text in rule.symptoms]), knowledge)
     if not log.squeezed:
         raise InputError("the log is empty", "give a file, or pipe the error in with 2>&1")
     environment = _environment_of(log, settings)
     target = described_target(config)
     access = index_access(settings) if settings.link_check else None
-    report = explain(log, config.rules_in_force(), knowledge, target, environment, access)
+    report = explain(log, rules, knowledge, target, environment, access)
     return (PartialReport(unchecked=config.ignored_gaps()) + report).finished(knowledge.date)
 
 

@@ -36,7 +36,8 @@ def explain(
     a missing name that no rule knows is not looked into.
     """
     if environment:
-        packages = PackageSet(read_installed(environment.sites).versions)
+        installed = read_installed(environment.sites)
+        packages = PackageSet(installed.versions, from_conda=installed.from_conda)
         target = replace(target, python=environment.python, platform=environment.platform)
     else:
         versions = log.versions(packages_of(rules) | log.packages_in_frames)

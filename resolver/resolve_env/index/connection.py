@@ -4,8 +4,11 @@ ssl and urllib3 are imported only when a pool is made, so a run that is fully ca
 """
 
 import os
+import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -40,26 +43,41 @@ class Pools:
         self._connection = connection
         self._pools: dict[tuple[str, bool], urllib3.PoolManager] = {}
         self._lock = threading.Lock()
+        self._system_proxy = cache(_system_proxy)
 
     def for_address(self, address: str) -> "urllib3.PoolManager":
         """Return the pool through which to fetch an address, which must hold no credentials."""
         parts = urlsplit(address)
         trusted_hosts = self._connection.trusted_hosts
         is_trusted = parts.hostname in trusted_hosts or parts.netloc in trusted_hosts
-        proxy = self._connection.proxy or _proxy_from_environment(parts.scheme, parts.netloc)
+        proxy = self._connection.proxy or self._system_proxy(parts.scheme, parts.netloc)
         with self._lock:
             if (proxy, is_trusted) not in self._pools:
                 self._pools[proxy, is_trusted] = _new_pool(self._connection, proxy, is_trusted)
             return self._pools[proxy, is_trusted]
 
 
-def _proxy_from_environment(scheme: str, host: str) -> str:
-    if not any(variable.lower().endswith("_proxy") for variable in os.environ):
-        return ""
+def _system_proxy(scheme: str, server: str) -> str:
+    """Return the proxy that variables, or the settings of macOS or Windows, give for a server."""
     from urllib.request import getproxies, proxy_bypass
 
-    proxies = {} if proxy_bypass(host) else getproxies()
-    return proxies.get(scheme) or proxies.get("all", "")
+    proxies = getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all", "")
+    if not proxy or proxy_bypass(server) or _is_in_a_network(server, proxies.get("no", "")):
+        return ""
+    return proxy
+
+
+def _is_in_a_network(server: str, no_proxy: str) -> bool:
+    """Whether a server's address is in one of the networks, such as 10.0.0.0/8, of a list."""
+    from ipaddress import ip_address, ip_network
+
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            address = ip_address(urlsplit(f"//{server}").hostname or "")
+            if address in ip_network(entry.strip(), strict=False):
+                return True
+    return False
 
 
 def _new_pool(connection: Connection, proxy: str, is_trusted: bool) -> "urllib3.PoolManager":
@@ -89,13 +107,23 @@ def _new_pool(connection: Connection, proxy: str, is_trusted: bool) -> "urllib3.
 
 
 def _tls_context(connection: Connection) -> "ssl.SSLContext":
+    """Trust what pip does: the system's authorities, certifi's, and any that the user names."""
     import ssl
 
+    import certifi
+    import truststore
+
+    context: ssl.SSLContext = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        # truststore would trust the same, but parse that file again for every connection.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.set_default_verify_paths()
     try:
+        context.load_verify_locations(certifi.where())
         if connection.cert and os.path.isdir(connection.cert):
-            context = ssl.create_default_context(capath=connection.cert)
-        else:
-            context = ssl.create_default_context(cafile=connection.cert)
+            context.load_verify_locations(capath=connection.cert)
+        elif connection.cert:
+            context.load_verify_locations(connection.cert)
         if connection.client_cert:
             context.load_cert_chain(connection.client_cert)
     except OSError as error:

@@ -8,11 +8,13 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from resolve_env.model.url import Url
 from resolve_env.system.errors import InputError
+from resolve_env.system.files import read_text
 
 _KEYRING_SECONDS = 60
 _HTTP_PORT = 80
@@ -131,19 +133,31 @@ def _from_netrc(address: str, urls: Sequence[Url]) -> Credentials | None:
     # A `default` entry would go to every host that a listing links to, so it is not used.
     if origin.host == "default":
         return None
-    entry = _netrc_hosts(os.environ.get("NETRC", "")).get(origin.host)
+    entry = _netrc_entry(_netrc_path(), origin.host)
     if not entry:
         return None
     login, account, password = entry
     return Credentials(login or account or "", password or "")
 
 
+def _netrc_path() -> str:
+    """Return the file that pip would read."""
+    if chosen := os.environ.get("NETRC"):
+        return os.path.expanduser(chosen)
+    usual, on_windows = map(os.path.expanduser, ("~/.netrc", "~/_netrc"))
+    return usual if os.path.exists(usual) else on_windows
+
+
 @cache
-def _netrc_hosts(chosen_path: str) -> dict[str, tuple[str, str | None, str | None]]:
-    path = os.path.expanduser(chosen_path or "~/.netrc")
+def _netrc_entry(path: str, host: str) -> tuple[str, str | None, str | None] | None:
     try:
-        return dict(netrc.netrc(path).hosts)
+        return netrc.netrc(path).hosts.get(host)
     except OSError:
-        return {}
-    except (netrc.NetrcParseError, UnicodeError):
-        raise InputError(f"{path} is not a valid netrc file") from None
+        return None
+    except (netrc.NetrcParseError, UnicodeError) as error:
+        # Other programs allow more in this file. That matters only if it has this host's password.
+        if host not in read_text(Path(path)).split():
+            return None
+        line = f", near line {error.lineno}" if isinstance(error, netrc.NetrcParseError) else ""
+        hint = "pip reads only the words machine, default, login, account, password and macdef"
+        raise InputError(f"{path} is not a valid netrc file{line}", hint) from None

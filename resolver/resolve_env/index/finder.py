@@ -10,10 +10,10 @@ from msgspec import structs
 from resolve_env.index.exchange import FORBIDDEN, NOT_FOUND
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.locations import Locations
-from resolve_env.index.transport import Transport, local_path
+from resolve_env.index.transport import Transport
 from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.model.torch_build import TORCH, variant_of_label
-from resolve_env.model.url import Url
+from resolve_env.model.url import Url, local_path
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
 from resolve_env.system.threads import Once
@@ -179,10 +179,13 @@ def _check_exists(url: Url, sources: Sources) -> None:
     if not address.startswith("file:"):
         return
     is_page = url in sources.find_links or (isinstance(url, ProjectIndex) and url.is_flat)
+    # With no `://` to go by, anything before an @ or after a ? may be the secret.
+    shown = re.sub(r"\?.*", "?****", re.sub(r".*@", "****@", str(url)))
+    hint = "a URL begins with https:// or http://"
     if is_page and not local_path(address).exists():
-        raise InputError(f"the links at {url} are neither a URL, a folder nor a page")
+        raise InputError(f"the links at {shown} are neither a URL, a folder nor a page", hint)
     if not (is_page or sources.no_index or local_path(address).is_dir()):
-        raise InputError(f"the index {url} is neither a URL nor a folder")
+        raise InputError(f"the index {shown} is neither a URL nor a folder", hint)
 
 
 def _address(url: Url) -> str:

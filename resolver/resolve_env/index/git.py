@@ -16,6 +16,7 @@ _COMMIT_OR_ITS_START = re.compile(r"[0-9a-f]{4,40}")
 _TIMEOUT_SECONDS = 900
 # A hook's GIT_DIR and GIT_INDEX_FILE would point our commands at the user's project.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_LOGIN_VARIABLE = "RESOLVE_ENV_GIT_LOGIN_"
 _SETTINGS = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
 
 
@@ -24,7 +25,9 @@ def fetch_commit(transport: Transport, repository: Url, ref: str) -> tuple[str, 
 
     An empty ref is the default branch.
     """
-    address = expand_variables(repository.typed)
+    # Over HTTP, credentials reach git through its environment. ssh has only an account's name.
+    is_http = repository.address.startswith("http")
+    address = repository.address if is_http else expand_variables(repository.typed)
     if ref.startswith(("-", "+")) or ":" in ref:
         raise InputError(f"{ref!r} is not a branch, a tag or a commit")
     if transport.offline and not address.startswith("file:"):
@@ -37,6 +40,23 @@ def fetch_commit(transport: Transport, repository: Url, ref: str) -> tuple[str, 
         fetched = _fetch(git, address, ref)
         commit = git.output("rev-parse", "--verify", f"{fetched}^{{commit}}").decode().strip()
         return commit, git.output("archive", "--prefix=top/", commit)
+
+
+def offer_credentials(variables: dict[str, str], address: str, user: str, password: str) -> None:
+    """Add the variables with which git signs in to one repository over HTTP.
+
+    In the address, other users could read the credentials among the arguments of git's processes.
+    """
+    number = len([name for name in variables if name.startswith(_LOGIN_VARIABLE)])
+    name = f"{_LOGIN_VARIABLE}{number}"
+    variables[name] = f"username={user}\npassword={password}"
+    # The shell that runs this helper has printf built in. An empty helper drops the user's own.
+    helpers = ("", f'!f() {{ printf "%s\\n" "${name}"; }}; f')
+    key = f"credential.{address}.helper".replace("'", "%27")
+    # This is how `git -c` passes on its settings. GIT_CONFIG_COUNT would need git 2.31.
+    earlier = (os.environ | variables).get("GIT_CONFIG_PARAMETERS", "")
+    settings = [earlier, *(f"'{key}={helper}'" for helper in helpers)]
+    variables["GIT_CONFIG_PARAMETERS"] = " ".join(filter(None, settings))
 
 
 @dataclass(frozen=True)
@@ -52,6 +72,9 @@ class _Git:
         inherited = {
             name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
         }
+        address, credentials = self.repository.address, self.repository.credentials
+        if credentials and address.startswith("http"):
+            offer_credentials(inherited, address, *credentials)
         try:
             return subprocess.run(
                 ["git", *arguments],

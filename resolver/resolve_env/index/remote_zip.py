@@ -162,10 +162,8 @@ class RemoteZip:
 
     def _find_directory(self) -> tuple[int, int]:
         """Learn the file's size, and return where its directory starts and stops."""
-        reply = self._fetch(slice(-_TAIL_BYTES, None), allow=_RANGE_REFUSED)
-        if not reply.is_success:
-            # Some servers refuse a range that counts from the end.
-            reply = self._fetch(slice(0, 1), allow=_RANGE_REFUSED)
+        tail = self._transport.get_tail(self._url, _TAIL_BYTES, self._sha256)
+        reply = self._keep(tail) if tail else self._fetch(slice(0, 1), allow=_RANGE_REFUSED)
         if not reply.is_success:
             reply = self._fetch(slice(None))
         self._size = reply.size
@@ -218,6 +216,9 @@ class RemoteZip:
     def _fetch(self, span: slice, allow: tuple[int, ...] = ()) -> Reply:
         """Ask for a span, and keep whatever comes."""
         reply = self._transport.get(self._url, span=span, allow=allow, sha256=self._sha256)
+        return self._keep(reply)
+
+    def _keep(self, reply: Reply) -> Reply:
         if reply.whole:
             self._whole = reply.whole
             weakref.finalize(self, reply.whole.close)

@@ -5,13 +5,12 @@ What only the network needs is imported late, so that a run that is fully cached
 
 import hashlib
 import os
-import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import urljoin
 
 from resolve_env.index.connection import Connection, Pools
 from resolve_env.index.exchange import (
@@ -28,7 +27,7 @@ from resolve_env.index.exchange import (
     reason_to_retry,
     without_credentials,
 )
-from resolve_env.model.url import Url, mask, redact, unmask
+from resolve_env.model.url import Url, local_path, mask, redact, unmask
 from resolve_env.system.errors import IncompleteError, InputError
 from resolve_env.system.threads import Once
 
@@ -49,7 +48,6 @@ _HINTS = {
     FORBIDDEN: "give credentials in the index URL or in ~/.netrc",
     PROXY_AUTHENTICATION_REQUIRED: "give credentials in the proxy's URL",
 }
-_WINDOWS_DRIVE = re.compile(r"/[A-Za-z]:")
 
 
 class _RetryError(Exception):
@@ -81,6 +79,7 @@ class Transport:
         self._pools = Pools(connection)
         self._ask_keyring = Once(_from_keyring)
         self._keyring_credentials: dict[Url, Credentials] = {}
+        self._servers_without_tails: set[str] = set()
 
     def add_url(self, url: Url) -> None:
         """Take in another URL whose credentials may be used, and whose variables are secret."""
@@ -152,6 +151,24 @@ class Transport:
             raise self.failure(request.address, f"HTTP {reply.status}", hint)
         return reply
 
+    def get_tail(self, address: str, length: int, sha256: str = "") -> Reply | None:
+        """Try once for the end of a file of unknown size. Return None if that does not work.
+
+        Servers get such a range wrong in many ways, so one that has is not asked for it again.
+        """
+        request = Request(unmask(address, self._urls), "", slice(-length, None), sha256.lower())
+        if request.address.startswith("file:"):
+            return self.get(address, span=request.span, sha256=sha256)
+        self._begin_fetch(request.address)
+        server = "/".join(request.address.split("/")[:3])
+        if server in self._servers_without_tails:
+            return None
+        with suppress(_RetryError):
+            if (reply := self._attempt(request)).is_success:
+                return reply
+        self._servers_without_tails.add(server)
+        return None
+
     def _read_file(self, request: Request) -> Reply:
         """Answer for a local file as a server would."""
         address = request.address
@@ -175,10 +192,7 @@ class Transport:
 
     def _fetch(self, request: Request) -> Reply:
         """Fetch from the network, trying again after failures that may pass."""
-        if self.offline:
-            raise self.offline_failure(request.address)
-        self.used = True
-        self._require_variables(request.address)
+        self._begin_fetch(request.address)
         for attempt in range(_ATTEMPTS - 1):
             try:
                 return self._attempt(request)
@@ -206,7 +220,7 @@ class Transport:
             raise self.failure(address, "it, a redirect or the proxy is no HTTP URL") from None
         except (HTTPError, OSError) as error:
             problem = _network_problem(error)
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            if "SSLCertVerificationError" in repr(error):
                 raise self.failure(address, problem, "name your CA bundle with --cert") from None
             proxy_refused = f"failed: {PROXY_AUTHENTICATION_REQUIRED}" in str(error)
             hint = _HINTS[PROXY_AUTHENTICATION_REQUIRED] if proxy_refused else ""
@@ -221,11 +235,14 @@ class Transport:
             raise _RetryError(problem, retry_after=download.response.headers.get("Retry-After", ""))
         return reply
 
-    def _require_variables(self, address: str) -> None:
-        """Refuse an address whose URL names a variable that is not set.
+    def _begin_fetch(self, address: str) -> None:
+        """Refuse a fetch when offline, or if its URL names a variable that is not set.
 
         Without its token an index may answer 404, and its names would go to the next one.
         """
+        if self.offline:
+            raise self.offline_failure(address)
+        self.used = True
         for url in self._urls:
             if url.unset and address.startswith(url.address.rstrip("/")):
                 raise InputError(f"{url} needs the variable {url.unset[0]}, which is not set")
@@ -286,12 +303,6 @@ class Transport:
         download = Download(send, limit, ranged=request.span is not None)
         download.finish(patience=_TIMEOUTS_OF_PATIENCE * self._timeout)
         return download
-
-
-def local_path(address: str) -> Path:
-    """Return the path that a `file:` address names."""
-    path = unquote(urlsplit(address).path)
-    return Path(path.removeprefix("/") if _WINDOWS_DRIVE.match(path) else path)
 
 
 def _from_keyring(index: Url) -> "Credentials | None":

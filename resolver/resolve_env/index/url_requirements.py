@@ -24,12 +24,11 @@ from resolve_env.index.sdist import (
     tree_metadata,
     unpacked,
 )
-from resolve_env.index.transport import local_path
 from resolve_env.metadata.core import UNKNOWN_VERSION, UNREADABLE, Metadata, requirements_of
 from resolve_env.metadata.declared import names_with_uv_sources
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import UrlSource
-from resolve_env.model.url import Url, expand_variables
+from resolve_env.model.url import Url, expand_variables, local_path
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import read_bytes, shown

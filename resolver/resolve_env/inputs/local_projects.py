@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from resolve_env.inputs.pyproject import Pyproject
 from resolve_env.inputs.routes import add_routes_of
 from resolve_env.inputs.uv_workspace import PYPROJECT
 from resolve_env.model.demand import Demand, Inputs
+from resolve_env.model.url import local_path
 from resolve_env.system.errors import InputError
 
 
@@ -45,7 +45,7 @@ def _pyproject_of(demand: Demand) -> Path | None:
         return None
     text = demand.url.address.partition("#")[0]
     if text.startswith("file:"):
-        text = unquote(urlsplit(text).path)
+        text = str(local_path(text))
     starts = (Path(), demand.origin.path.parent) if demand.origin else (Path(),)
     paths = (start / os.path.expanduser(text) / PYPROJECT for start in starts)
     return next((path for path in paths if os.path.isfile(path)), None)

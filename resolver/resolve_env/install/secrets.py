@@ -3,12 +3,11 @@
 Its arguments can be read by other users, its file may outlive a crash, and its output is shown.
 """
 
-import os
-from base64 import b64encode
 from collections.abc import Sequence
 from urllib.parse import quote, urlsplit
 
 from resolve_env.index.credentials import closest
+from resolve_env.index.git import offer_credentials
 from resolve_env.install.order import location_of
 from resolve_env.model.url import Url, mask, redact
 from resolve_env.system.errors import InputError
@@ -79,11 +78,4 @@ class Secrets:
         """Both installers would put the credentials among git's arguments. Use its settings."""
         parts = urlsplit(address.removeprefix("git+"))
         repository = f"{parts.scheme}://{parts.netloc}{parts.path.rsplit('@', 1)[0]}"
-        encoded = b64encode(f"{user}:{password}".encode()).decode()
-        self._passwords.add(encoded)
-        number = int((os.environ | self.variables).get("GIT_CONFIG_COUNT") or 0)
-        key = f"http.{repository}.extraHeader"
-        if key not in self.variables.values():
-            self.variables[f"GIT_CONFIG_KEY_{number}"] = key
-            self.variables[f"GIT_CONFIG_VALUE_{number}"] = f"Authorization: Basic {encoded}"
-            self.variables["GIT_CONFIG_COUNT"] = str(number + 1)
+        offer_credentials(self.variables, repository, user, password)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from resolve_env.index.client import Index
-from resolve_env.index.transport import local_path
 from resolve_env.model.lock import Pin
+from resolve_env.model.url import local_path
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import relative
 

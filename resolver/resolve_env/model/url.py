@@ -4,12 +4,16 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 TORCH_INDEX = "https://download.pytorch.org/whl"
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 # The `user:password@` of an address. In the second form the password has an unescaped slash.
 _USERINFO = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s:\[]+:(?!(?:\d*|\$\{\w+\})/)[^\s@]*)@")
+# The same in an address whose `://` was mistyped or left out.
+_STRAY_USERINFO = re.compile(r"""(?<![^\s/'"=(])[^\s/@:'"=(]{1,200}:[^\s/@]{1,2000}@(?=[\w$[])""")
+_WINDOWS_DRIVE = re.compile(r"/[A-Za-z]:")
 # The query of anything that looks like an address.
 _QUERY = re.compile(r"((?:://|\$\{\w+\})[^\s?]*)\?[^\s#]*")
 # The names of query parameters that usually hold a secret.
@@ -39,7 +43,18 @@ def expand_variables(text: str) -> str:
 
 def redact(text: str) -> str:
     """Hide the credentials and queries of every URL in a text."""
-    return _QUERY.sub(r"\1?****", _USERINFO.sub("****@", text))
+    text = _STRAY_USERINFO.sub("****@", _USERINFO.sub("****@", text))
+    return _QUERY.sub(r"\1?****", text)
+
+
+def local_path(address: str) -> Path:
+    """Return the path that a `file:` address names. One with a server is a share, as on Windows."""
+    parts = urlsplit(address)
+    path = unquote(parts.path)
+    if parts.netloc not in ("", "localhost"):
+        path = f"/{parts.netloc}{path}"
+        return Path(path[1:] if _WINDOWS_DRIVE.match(path) else f"/{path}")
+    return Path(path.removeprefix("/") if _WINDOWS_DRIVE.match(path) else path)
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,8 @@ class Url:
         # The `git` of `ssh://git@host` is part of the address; the secret is a key file.
         if not _SSH_ACCOUNT.search(text):
             text = _USERINFO.sub(_unless_literal, text)
+        if "://" not in text:
+            text = _STRAY_USERINFO.sub(_unless_literal, text)
         text, mark, fragment = text.partition("#")
         path, _, query = text.partition("?")
         kept = "&".join(parameter for parameter in query.split("&") if not _is_secret(parameter))

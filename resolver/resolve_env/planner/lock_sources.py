@@ -9,11 +9,10 @@ from dataclasses import replace
 
 from resolve_env.config.schema import Settings
 from resolve_env.index.listing import File
-from resolve_env.index.transport import local_path
 from resolve_env.inputs.routes import path_from_here
 from resolve_env.model.lock import Pin
 from resolve_env.model.sources import ProjectIndex, Sources
-from resolve_env.model.url import Url
+from resolve_env.model.url import Url, local_path
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.release import find_release
 

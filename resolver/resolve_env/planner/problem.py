@@ -38,12 +38,24 @@ def problem_for(request: Request, catalog: Catalog, rules: tuple[Rule, ...]) -> 
     problem = Problem(
         catalog,
         catalog.matcher,
-        demands=tuple(map(catalog.overridden, demands)),
+        demands=tuple(catalog.overridden(_as_on_the_index(each, catalog)) for each in demands),
         constraints=(*overrides, *constraints, *upgrade_bounds),
         rules=rules,
         preferred=_preferred(request, locked),
     )
     return replace(problem, nearest=_broken_pins(problem, locked))
+
+
+def _as_on_the_index(demand: Demand, catalog: Catalog) -> Demand:
+    """Widen a pin of conda's that the index numbers further, as it does 4.10.0 to 4.10.0.84."""
+    pin = demand.pinned if demand.conda else None
+    if pin is None or pin.base_version != str(pin):
+        return demand
+    releases = catalog.releases(demand.name)
+    prefix = SpecifierSet(f"=={pin.major}.{pin.minor}.{pin.micro}.*")
+    if len(pin.release) > 3 or releases.matching(demand.specifier):
+        return demand
+    return replace(demand, specifier=prefix) if releases.matching(prefix) else demand
 
 
 def _check_python(inputs: Inputs, python: Version) -> None:
