@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from resolve_env.cli import console
 from resolve_env.config import machine
 from resolve_env.index import transport
 from resolve_env.machine.gpus import Detection
@@ -31,6 +32,7 @@ def _scratch_project(request, tmp_path, monkeypatch):
     monkeypatch.setenv("RESOLVE_ENV_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
     monkeypatch.setattr(transport, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(console, "SECONDS_BETWEEN_SIGNS", 3600)
 
 
 @pytest.fixture

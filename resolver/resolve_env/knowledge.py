@@ -128,6 +128,11 @@ class Knowledge:
         return frozenset(self._modules["in-some-releases"])
 
     @cached_property
+    def host_module_prefixes(self) -> tuple[str, ...]:
+        """The modules that only a hosted notebook has, each followed by a dot."""
+        return tuple(f"{module}." for module in self._modules["from-a-host"])
+
+    @cached_property
     def version_parsers(self) -> tuple[str, ...]:
         """The dotted names of functions that turn text into a version."""
         return tuple(self._modules["version-parsers"])

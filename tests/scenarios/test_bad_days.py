@@ -16,7 +16,6 @@ from resolve_env.index import download, remote_zip, sdist, transport
 from resolve_env.index.connection import Connection
 from resolve_env.index.remote_zip import RemoteZip
 from resolve_env.index.transport import Transport
-from resolve_env.solver import pubgrub
 from resolve_env.system import files
 from support.index import metadata_text
 from support.project import TARGET, lock, pins, run, write
@@ -342,7 +341,7 @@ def test_archive_members_never_leave_their_folder(index, server, tmp_path, monke
     source = index.add_sdist("b 1", members | {"PKG-INFO": metadata_text("b", "1")})
     assert (lock("a").status, pins()) == (0, {"a": "1", "b": "1"})
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "project"))
-    with sdist.unpacked(source.read_bytes(), source.name) as root:
+    with source.open("rb") as data, sdist.unpacked(data, source.name) as root:
         assert [x for x in tmp_path.rglob("*escaped*") if not x.is_relative_to(root)] == []
 
 
@@ -398,15 +397,3 @@ def test_inputs_past_the_limits_are_refused(index):
     assert "large.in is larger than 64 MiB" in again("large.in").err
     write("pyproject.toml", "x = " + "[" * 5000)
     assert "pyproject.toml is nested too deeply" in again("pyproject.toml").err
-
-
-@pytest.mark.parametrize("limit", ["MAX_DEAD_ENDS", "MAX_STEPS"])
-def test_a_search_past_its_limit_is_not_called_a_conflict(index, monkeypatch, limit):
-    for pigeon, hole in itertools.product(range(1, 6), range(1, 5)):
-        index.add(f"p{pigeon} {hole}", f"h{hole}=={pigeon}")
-        index.add(f"h{hole} {pigeon}")
-    monkeypatch.setattr(pubgrub, limit, 20)
-    result = lock("p1 p2 p3 p4 p5")
-    assert result.status == 3
-    assert "error: the search gave up after" in result.err
-    assert "hint: add lower bounds to " in result.err

@@ -19,7 +19,7 @@ def test_a_transitive_package_moves_first_and_the_lock_says_why(pair):
         "Target: Python 3.11, linux-x86_64-glibc2.28, no GPU\n"
         "Held back:\n"
         "  - lib 1, not 3\n"
-        "      clash breaks [clash]\n"
+        "      otherwise: clash breaks [clash]\n"
         "note: the input is requirements.in\n"
         f"Checked: 1 rule of {KNOWLEDGE.date}\n"
         "Not checked:\n"
@@ -109,6 +109,7 @@ def test_no_solution_gives_every_rule_and_a_change_that_was_solved(pair, index):
         "  - requirements.in:1: app==2 -> app==1\n"
         "  - requirements.in:2: tool==4 -> tool==5\n"
         "hint: make that change, or add --relax to lock as if you had\n"
+        "hint: if a rule does not concern this project, add --ignore first\n"
     )
     assert "Relaxed" in lock("app==2 tool==4", "--relax", "-q").err
     assert pins() == {"app": "1", "lib": "3", "tool": "5"}

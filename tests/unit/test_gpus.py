@@ -36,6 +36,7 @@ def nvml_has(monkeypatch, *devices):
         "nvmlInit": lambda: None,
         "nvmlShutdown": lambda: None,
         "nvmlSystemGetDriverVersion": lambda: "550.54.14",
+        "nvmlSystemGetCudaDriverVersion_v2": lambda: 13000,
         "nvmlDeviceGetCount": lambda: len(devices),
         "nvmlDeviceGetHandleByIndex": devices.__getitem__,
         "nvmlDeviceGetName": lambda handle: handle[0],
@@ -84,6 +85,35 @@ def test_an_index_among_unlike_gpus_is_not_trusted_without_bus_order(monkeypatch
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     assert capabilities() == ["7.5", "8.0"]
     assert "CUDA_DEVICE_ORDER" in gpus.detect_gpus(KNOWLEDGE).remark
+
+
+def test_forward_compatibility_is_read_from_either_source(monkeypatch, tmp_path):
+    listing = "echo 'Tesla T4, GPU-1, 535.104.05, 7.5'"
+    header = "echo '| NVIDIA-SMI 535.104.05   Driver Version: 535.104.05   CUDA Version: 12.9 |'"
+    program(tmp_path / "bin/nvidia-smi", f'if [ -n "$1" ]; then {listing}; else {header}; fi')
+    assert str(gpus.detect_gpus(KNOWLEDGE).driver_cuda) == "12.9"
+    nvml_has(monkeypatch, T4)
+    assert str(gpus.detect_gpus(KNOWLEDGE).driver_cuda) == "13.0"
+
+
+def test_old_bindings_that_give_bytes_are_read(monkeypatch):
+    nvml_has(monkeypatch, (b"Tesla T4", (7, 5), b"GPU-aa11"))
+    monkeypatch.setattr(pynvml, "nvmlSystemGetDriverVersion", lambda: b"550.54.14")
+    monkeypatch.delattr(pynvml, "nvmlSystemGetCudaDriverVersion_v2")
+    detected = gpus.detect_gpus(KNOWLEDGE)
+    assert (str(detected.gpus[0]), str(detected.driver)) == ("Tesla T4 (7.5)", "550.54.14")
+
+
+@pytest.mark.parametrize("fault", ["a missing function", "a name that is not UTF-8"])
+def test_bindings_that_fail_give_way_to_nvidia_smi(monkeypatch, tmp_path, fault):
+    nvml_has(monkeypatch, T4)
+    if fault == "a missing function":
+        monkeypatch.delattr(pynvml, "nvmlDeviceGetCudaComputeCapability")
+    else:
+        monkeypatch.setattr(pynvml, "nvmlDeviceGetName", lambda handle: b"\xf8".decode())
+    assert gpus.detect_gpus(KNOWLEDGE).gpus is None
+    program(tmp_path / "bin/nvidia-smi", "echo 'NVIDIA GeForce RTX 4090, GPU-1, 555.85, 8.9'")
+    assert capabilities() == ["8.9"]
 
 
 def test_wsl_keeps_nvidia_smi_off_path():

@@ -17,6 +17,8 @@ from resolve_env.model.rule import Severity
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
+MISSING_FILES = "missing-files"
+INCOMPLETE_INSTALL = "incomplete-install"
 # `name.py`, `name/__init__.py` or an extension in their place: what `import name` loads.
 _TOP_LEVEL_MODULE = re.compile(r"\w+(/__init__)?\.(py$|cp|abi3|pyd$)")
 # A shared library that is linked to or opened by its path, and that Python does not import.
@@ -43,7 +45,7 @@ def _lost_files_finding(owner: Distribution, lost: list[str], environment: Envir
     # Whatever is nearest the top says most.
     lost = sorted(lost, key=lambda path: path.count("/"))
     return Finding(
-        id="missing-files",
+        id=MISSING_FILES,
         severity=_severity_of_loss(owner, lost),
         packages={owner.name: str(owner.version)},
         summary=f"{owner.name} {owner.version} has lost {count(len(lost), 'file')}: {lost[0]}"
@@ -64,7 +66,7 @@ def _severity_of_loss(owner: Distribution, lost: list[str]) -> Severity:
 
 def _no_record_finding(owner: Distribution, environment: Environment) -> Finding:
     return Finding(
-        id="incomplete-install",
+        id=INCOMPLETE_INSTALL,
         severity="warning",
         packages={owner.name: str(owner.version)},
         summary=f"{owner.name} {owner.version} has no list of its files, so some may be missing",
@@ -88,7 +90,7 @@ def _set_aside_finding(path: Path, installed: Installed, environment: Environmen
             sources=(shown(path),),
         )
     return Finding(
-        id="incomplete-install",
+        id=INCOMPLETE_INSTALL,
         severity="warning",
         packages={name: None},
         summary=f"pip began to replace or remove {name} and did not finish, so it is not installed",
@@ -101,7 +103,7 @@ def _set_aside_finding(path: Path, installed: Installed, environment: Environmen
 def _our_unfinished_change(environment: Environment) -> Iterator[Finding]:
     if journal := unfinished_change(environment):
         yield Finding(
-            id="incomplete-install",
+            id=INCOMPLETE_INSTALL,
             severity="error",
             packages={},
             summary="resolve-env was killed while it changed this environment",

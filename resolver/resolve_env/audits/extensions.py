@@ -38,7 +38,7 @@ def extension_findings(
             why = f"{contents.unreadable[0]} is damaged or cannot be read"
             unchecked.append(Unchecked(f"Some binaries of {owner.name}", why))
         if numpy2:
-            findings.append(numpy_finding(owner, contents, numpy2))
+            findings.append(numpy_finding(owner, contents, numpy2, environment))
         if torch and owner.name != TORCH:
             try:
                 findings.append(torch_finding(owner, contents, torch, installed, knowledge))

@@ -2,12 +2,20 @@
 
 import re
 
+from packaging.version import Version
+
 from resolve_env.audits.binaries import MOST_PATHS_SHOWN, Contents
 from resolve_env.machine.installed import Distribution
+from resolve_env.machine.installer import install_repair
+from resolve_env.machine.interpreter import Environment
 from resolve_env.model.finding import Finding
+from resolve_env.model.repair import PackageRange
 from resolve_env.model.rule import Severity
 from resolve_env.system.text import count
 
+NUMPY1_EXTENSION = "numpy1-extension"
+_BEFORE_NUMPY2 = PackageRange("numpy", "<2")
+_FIRST_PYTHON_WITHOUT_NUMPY1 = Version("3.13")
 # A requirement on numpy itself, and not on numpydoc or numpy-financial.
 _NUMPY_REQUIREMENT = re.compile(r"numpy(?![\w.-])", re.I)
 _REFUSED_SYMPTOM = "A module that was compiled using NumPy 1.x cannot be run in NumPy 2"
@@ -18,7 +26,9 @@ _MISREADING_CAUSE = (
 )
 
 
-def numpy_finding(owner: Distribution, contents: Contents, numpy: Distribution) -> Finding | None:
+def numpy_finding(
+    owner: Distribution, contents: Contents, numpy: Distribution, environment: Environment
+) -> Finding | None:
     """Return a finding if a distribution has extensions that do not work with NumPy 2."""
     refused = [binary.path for binary in contents.binaries if binary.numpy == "numpy1"]
     misreading = [binary.path for binary in contents.binaries if binary.numpy == "numpy1-pybind11"]
@@ -31,8 +41,9 @@ def numpy_finding(owner: Distribution, contents: Contents, numpy: Distribution) 
     if refused and not is_ported:
         # Where NumPy is optional, so is the code that uses it.
         severity = "error" if _always_requires_numpy(owner) else "warning"
+    has_numpy1 = environment.python < _FIRST_PYTHON_WITHOUT_NUMPY1
     return Finding(
-        id="numpy1-extension",
+        id=NUMPY1_EXTENSION,
         severity=severity,
         packages={owner.name: str(owner.version), "numpy": str(numpy.version)},
         summary=f"{owner.name} has {count(len(paths), 'extension')} built for NumPy 1 only",
@@ -40,7 +51,7 @@ def numpy_finding(owner: Distribution, contents: Contents, numpy: Distribution) 
         cause=_REFUSED_CAUSE if refused else _MISREADING_CAUSE,
         symptom=_REFUSED_SYMPTOM if refused else "",
         sources=tuple(sorted(paths)[:MOST_PATHS_SHOWN]),
-    )
+    ).with_repair(install_repair(environment, _BEFORE_NUMPY2) if has_numpy1 else None)
 
 
 def _always_requires_numpy(owner: Distribution) -> bool:

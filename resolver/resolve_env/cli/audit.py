@@ -7,6 +7,7 @@ from resolve_env.cli.arguments import Invocation
 from resolve_env.cli.reporting import exit_status, print_report
 from resolve_env.commands.audit import EnvironmentToAudit, audit, open_environment
 from resolve_env.config.load import load_config
+from resolve_env.model.finding import Finding
 from resolve_env.model.results import NoSolutionError, Report
 
 
@@ -14,40 +15,61 @@ def run(invocation: Invocation) -> int:
     """Judge an environment. With --fix, mend it and judge it again."""
     config = load_config("audit", invocation.flags)
     subject = open_environment(config)
-    report = audit(subject)
+    if config.settings.fix:
+        from resolve_env.commands.audit_fix import prepare
+
+        if prepare(subject):
+            console.notice("a change that was cut short has been undone")
+            subject = open_environment(config)
+    report = _audit(subject)
     if config.settings.fix and not report.ok and _fix(subject, report):
-        report = audit(open_environment(config))
+        report = _audit(open_environment(config))
     print_report(report, config.settings)
     return exit_status(report, config.settings)
 
 
+def _audit(subject: EnvironmentToAudit) -> Report:
+    with console.progress():
+        return audit(subject)
+
+
 def _fix(subject: EnvironmentToAudit, report: Report) -> bool:
     """Show the smallest change, and install it if the user agrees. Return whether it was."""
-    from resolve_env.commands.audit_fix import install_moves, plan_moves, save_undo
+    from resolve_env.commands.audit_fix import install_moves, save_undo
+    from resolve_env.commands.audit_plan import plan_fix
     from resolve_env.report.locking import no_solution_lines
 
     pen = console.stderr_pen()
     try:
         with console.progress() as progress:
-            moves = plan_moves(subject, report, progress)
+            fix = plan_fix(subject, report, progress)
     except NoSolutionError as error:
         console.print_messages(no_solution_lines(error, pen))
+        if subject.installed.from_conda:
+            console.notice("the packages that conda installed are left to conda")
         return False
-    if not moves:
+    if not fix.moves:
         console.notice("no change of versions mends these findings; each gives its own fix")
         return False
-    found = [
-        f"{finding.summary} [{finding.id}]" for finding in report.findings if not finding.is_note
-    ]
-    changes = [f"{move.name} {move.old or '(new)'} -> {move.new}" for move in moves]
-    console.print_messages(pen.section("Found:", found))
-    console.print_messages(pen.section(f"The smallest change to {subject.environment}:", changes))
+    _print_findings("Found:", [finding for finding in report.findings if not finding.is_note])
+    title = f"The smallest change to {subject.environment}:"
+    console.print_messages(pen.section(title, map(str, fix.moves)))
+    if fix.side_effects:
+        _print_findings("Nothing was changed, since that would fail another way:", fix.side_effects)
+        return False
     if not (subject.config.settings.yes or _user_agrees()):
         console.notice("nothing was changed; --yes skips the question")
         return False
-    console.notice(f"to undo this, run: {save_undo(subject.environment, moves)}")
-    install_moves(subject, moves)
+    if new_errors := install_moves(subject, report, fix.moves):
+        _print_findings("The change was undone, since it failed another way:", new_errors)
+        return False
+    console.notice(f"to undo this, run: {save_undo(subject, fix.moves)}")
     return True
+
+
+def _print_findings(title: str, findings: list[Finding]) -> None:
+    lines = [f"{finding.summary} [{finding.id}]" for finding in findings]
+    console.print_messages(console.stderr_pen().section(title, lines))
 
 
 def _user_agrees() -> bool:

@@ -24,8 +24,9 @@ def run(invocation: Invocation) -> int:
     if flags.get("fix"):
         for path in sorted(paths):
             _fix(path, flags)
-    files, errors = _open_files(paths, flags)
-    reports = [check_file(file) for file in files]
+    with console.progress():
+        files, errors = _open_files(paths, flags)
+        reports = [check_file(file) for file in files]
     gaps = tuple(Unchecked(shown(path), error.message) for path, error in errors.items())
     date = files[0].config.knowledge.date
     report = joined([*reports, PartialReport(unchecked=gaps)], date)

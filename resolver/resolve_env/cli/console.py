@@ -4,15 +4,18 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from threading import Lock
+from threading import Event, Lock, Thread
 from typing import Any, TextIO
 
 from resolve_env.report.style import Pen
 from resolve_env.system.progress import Progress, no_progress
 from resolve_env.system.text import one_line
 
+SECONDS_BETWEEN_SIGNS = 5.0
+_LONGEST_SILENCE_SECONDS = 60
 _WIDEST = 110
 
 
@@ -48,41 +51,67 @@ def notice(text: str) -> None:
 
 @contextmanager
 def progress(shown: bool = True) -> Iterator[Progress]:
-    """Show a status line while the block runs, if stderr is a terminal."""
-    line = _StatusLine()
+    """Show that the block is still running: on a status line, or when piped, by a line at times."""
+    if not shown:
+        yield no_progress
+        return
+    status = _Status()
+    Thread(target=status.give_signs_of_life, daemon=True).start()
     try:
-        yield line.update if shown and sys.stderr.isatty() else no_progress
+        yield status.update
     finally:
-        line.close()
+        status.close()
 
 
-class _StatusLine:
-    """A spinner with a count. It starts with the first fetch, so warm runs never load rich."""
+class _Status:
+    """The state of slow work. A quick run that fetches nothing shows none, and loads no rich."""
 
     def __init__(self) -> None:
         self._lock = Lock()
+        self._closed = Event()
         self._stack = ExitStack()
         self._spinner: Any = None
         self._count = 0
-        self._is_closed = False
+        self._latest = ""
 
     def update(self, what: str) -> None:
-        from rich.console import Console
-        from rich.text import Text
-
         with self._lock:
-            # A fetch in the background may still report after the work is done.
-            if self._is_closed:
-                return
             self._count += 1
-            if self._spinner is None:
-                self._spinner = self._stack.enter_context(Console(stderr=True).status(""))
-            self._spinner.update(Text(f"Reading {self._count}: {one_line(what)[:60]}"))
+            self._latest = one_line(what)[:60]
+            # A fetch in the background may still report after the work is done.
+            if sys.stderr.isatty() and not self._closed.is_set():
+                self._spin(f"Reading {self._count}: {self._latest}")
+
+    def give_signs_of_life(self) -> None:
+        """Until the end, say at growing intervals how long the work has taken."""
+        start = time.monotonic()
+        pause = SECONDS_BETWEEN_SIGNS
+        while not self._closed.wait(pause):
+            seconds = time.monotonic() - start
+            pause = max(SECONDS_BETWEEN_SIGNS, min(seconds / 2, _LONGEST_SILENCE_SECONDS))
+            with self._lock:
+                text = f"Still working after {seconds:.0f} s"
+                if self._count:
+                    text += f"; item {self._count}: {self._latest}"
+                if self._closed.is_set():
+                    return
+                if sys.stderr.isatty():
+                    self._spin(text)
+                else:
+                    print_messages([text])
 
     def close(self) -> None:
         with self._lock:
-            self._is_closed = True
+            self._closed.set()
         self._stack.close()
+
+    def _spin(self, text: str) -> None:
+        from rich.console import Console
+        from rich.text import Text
+
+        if self._spinner is None:
+            self._spinner = self._stack.enter_context(Console(stderr=True).status(""))
+        self._spinner.update(Text(text))
 
 
 def _pen_for(stream: TextIO) -> Pen:

@@ -22,7 +22,9 @@ _VERDICTS = {
 def run(invocation: Invocation) -> int:
     """Print the causes of a log's error. The status is FINDINGS if one of them is likely."""
     config = load_config("diagnose", invocation.flags)
-    with _open_log(invocation.operands.get("log", "-")) as stream:
+    name = invocation.operands.get("log", "-")
+    # From stdin, the wait may be for the user, or for the program that writes the log.
+    with _open_log(name) as stream, console.progress(shown=name != "-"):
         report = diagnose(stream, config)
     confidence = report.findings[0].confidence if report.findings else ""
     is_likely = confidence in ("high", "medium")

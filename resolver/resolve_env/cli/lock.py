@@ -63,7 +63,7 @@ def _print_text(result: LockResult, settings: Settings, *, is_stale: bool) -> No
     pen = console.stderr_pen()
     # A changed pin or a stale lock is never passed over in silence.
     if not settings.quiet or result.relaxed or is_stale:
-        console.print_messages(locking.summary_lines(result, pen))
+        console.print_messages(locking.summary_lines(result, pen, verbose=settings.verbose))
         return
     for finding in result.findings:
         if not finding.is_note:

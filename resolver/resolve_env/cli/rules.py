@@ -1,6 +1,5 @@
 """`resolve-env rules`. Each action loads its own code, since most of them need little."""
 
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from resolve_env.model.rule import Rule
 from resolve_env.report import rules as render
 from resolve_env.report.findings import SCHEMA
 from resolve_env.system.files import shown
+from resolve_env.system.shell import shell_text
 from resolve_env.system.text import count, one_line
 
 
@@ -92,7 +92,8 @@ def _new(invocation: Invocation, config: Config) -> int:
     folder = _folder_to_write_in(config)
     path = write_template(invocation.operands["id"], invocation.operands.get("ranges", ()), folder)
     console.print_result([one_line(shown(path))])
-    console.notice(f"fill it in, then run: resolve-env rules lint {shlex.quote(shown(folder))}")
+    lint_it = shell_text(["resolve-env", "rules", "lint", shown(folder)])
+    console.notice(f"fill it in, then run: {lint_it}")
     return status.CLEAN
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import Struct
 
+from resolve_env.audits.advice import with_fitting_repair
 from resolve_env.audits.completeness import incomplete_packages
 from resolve_env.audits.extensions import extension_findings
 from resolve_env.audits.health import broken_records, lock_drift, unmet_requirements
@@ -14,6 +15,7 @@ from resolve_env.audits.overlap import shared_modules
 from resolve_env.config.link_check import link_check_for, rules_for_named_source
 from resolve_env.config.load import Config
 from resolve_env.config.machine import machine_as_installed
+from resolve_env.config.relevance import relevance_for
 from resolve_env.config.target import described_target
 from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment, find_environment
@@ -44,6 +46,9 @@ def open_environment(config: Config) -> EnvironmentToAudit:
     installed = read_installed(environment.sites)
     matcher = installed_matcher(installed, target, config.knowledge)
     rules = rules_for_named_source(config)
+    if config.settings.source:
+        graph = installed.graph(environment.markers)
+        rules = relevance_for(config, rules, inputs=()).applied_to(rules, graph)
     return EnvironmentToAudit(config, environment, installed, matcher, rules)
 
 
@@ -59,7 +64,11 @@ def audit(subject: EnvironmentToAudit) -> Report:
         report += PartialReport(unchecked=(NO_LINK_CHECK,))
     never_run = Unchecked("Whether the packages run", "nothing was imported")
     report += PartialReport(unchecked=(*subject.config.ignored_gaps(), never_run))
-    kept = worst_first(finding for finding in report.findings if finding.id not in settings.ignore)
+    kept = worst_first(
+        with_fitting_repair(finding, subject.installed, subject.environment)
+        for finding in report.findings
+        if finding.id not in settings.ignore
+    )
     return replace(report, findings=kept).finished(knowledge.date)
 
 

@@ -8,6 +8,7 @@ from resolve_env.config.access import index_access
 from resolve_env.config.indexes import sources_for
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import load_config
+from resolve_env.inputs.project import signed_urls
 from resolve_env.install.difference import Difference, difference
 from resolve_env.install.fill import Move, fill
 from resolve_env.install.guards import refuse_unless_meant
@@ -73,6 +74,7 @@ def plan_sync(path: Path | None, flags: Flags) -> SyncPlan:
     check_fits(lock.path, config.recorded_target, environment)
 
     order = lock_order(lock.path, lock.text, environment)
+    order = replace(order, signed_urls=signed_urls(settings.inputs))
     order = order.with_options(sources_for(settings), index_access(settings))
     if _may_prune(environment):
         order = replace(order, keep=INSTALLERS)

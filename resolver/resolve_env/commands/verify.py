@@ -8,6 +8,7 @@ from resolve_env.config.indexes import sources_for
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import load_config
 from resolve_env.config.target import described_target, locked_target
+from resolve_env.inputs.project import signed_urls
 from resolve_env.lockfile.existing import ExistingLock, read_lock
 from resolve_env.lockfile.location import find_lock
 from resolve_env.machine.interpreter import find_environment
@@ -35,10 +36,11 @@ def _verify_lock(lock: ExistingLock, flags: Flags, progress: Progress) -> Report
     is_pinned = all(demand.pinned or demand.url for demand in lock.inputs.demands)
     if not (lock.looks_generated or is_pinned):
         problem = f"{shown(lock.path)} is not a lock"
-        raise InputError(problem, f"run `resolve-env lock --verify {shown(lock.path)}`")
+        command = run_resolve_env("lock", "--verify", shown(lock.path)).as_shell_text()
+        raise InputError(problem, f"run `{command}`")
     config = load_config("verify", flags, lock.path.parent, lock.recorded)
     direct, inputs = _asked_for(lock, flags)
-    trial = Trial(config, locked_target(config), direct, inputs, progress)
+    trial = Trial(config, locked_target(config), direct, inputs, progress, signed_urls(inputs))
     with tempfile.TemporaryDirectory(prefix="resolve-env-") as scratch:
         report = try_lock(trial, lock.path, lock.text, sources_for(config.settings), Path(scratch))
     # It is the lock that must change, and not the scratch environment.

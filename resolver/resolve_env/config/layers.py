@@ -51,7 +51,7 @@ class Layer(Struct, frozen=True):
         if kind == Texts:
             texts = self._words(key) if declared.option.splits else self.table.texts(key)
             return tuple(self.table.convert(key, parse or str, text) for text in texts)
-        if parse and kind is float:
+        if parse and kind in (float, int | None):
             return self.table.convert(key, parse, str(self.table.data[key]))
         return self.table.parsed(key, parse) if parse else self.table.value(key, kind)
 

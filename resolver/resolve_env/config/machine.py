@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.gpus import detect_gpus
@@ -23,6 +23,19 @@ def find_machine(
     described: Target, environment: Environment | None, knowledge: Knowledge
 ) -> Machine:
     """Fill in what a target leaves open from an environment, and from this machine's GPUs."""
+    machine = _filled_in(described, environment, knowledge)
+    # A lock is also installed outside this container, where the driver stands alone.
+    return structs.replace(machine, target=replace(machine.target, driver_cuda=None))
+
+
+def machine_as_installed(
+    described: Target, environment: Environment, knowledge: Knowledge
+) -> Machine:
+    """Return the machine for judging an environment. Only its GPUs can be described otherwise."""
+    return _filled_in(replace(described, python=None, platform=None), environment, knowledge)
+
+
+def _filled_in(described: Target, environment: Environment | None, knowledge: Knowledge) -> Machine:
     found = Target(why_no_gpus="no GPU is given for this target")
     if environment is None:
         return Machine(found.overlaid_with(described))
@@ -39,12 +52,6 @@ def find_machine(
         found = replace(
             found, gpus=detected.gpus, driver=detected.driver, why_no_gpus=detected.remark
         )
+        found = replace(found, driver_cuda=detected.driver_cuda)
         notices = (detected.remark,) if detected.remark else ()
     return Machine(found.overlaid_with(described), environment, notices)
-
-
-def machine_as_installed(
-    described: Target, environment: Environment, knowledge: Knowledge
-) -> Machine:
-    """Return the machine for judging an environment. Only its GPUs can be described otherwise."""
-    return find_machine(replace(described, python=None, platform=None), environment, knowledge)

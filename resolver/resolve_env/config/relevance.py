@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from resolve_env.config.load import Config
-from resolve_env.model.graph import PackageGraph
 from resolve_env.model.rule import Rule
 from resolve_env.relevance.judge import Relevance, can_be_lowered, can_be_raised
 
@@ -23,10 +22,3 @@ def relevance_for(config: Config, rules: Iterable[Rule], inputs: Sequence[Path])
     """Read the source that is named, or else that beside the inputs, for these rules."""
     undecided = open_to_the_source(config, rules)
     return Relevance(undecided, config.knowledge, config.settings.source, inputs)
-
-
-def for_source(
-    config: Config, rules: Sequence[Rule], graph: PackageGraph, inputs: Sequence[Path]
-) -> tuple[Rule, ...]:
-    """Return the rules, at their severities for a project that has these packages."""
-    return relevance_for(config, rules, inputs).applied_to(rules, graph)

@@ -216,6 +216,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     upgrade_package: Annotated[Texts, _input(
         "the same, for one package", PIP_TOOLS, metavar="NAME", aliases=("-P",),
     )] = ()
+    search_limit: Annotated[int | None, _input(
+        "the steps after which a search gives up (default: 100000)", SETTINGS | VARIABLE,
+        metavar="STEPS", parse=values.steps, commands=(*LOCKING, "why", "audit"),
+    )] = None
     allow_build: Annotated[bool, _input(
         "run build code where only that tells the dependencies", SETTINGS,
         needs_asking_in=(*REPORTING, "rules matrix", "rules probe", "rules mine"),

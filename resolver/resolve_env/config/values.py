@@ -16,6 +16,13 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def steps(text: str) -> int:
+    """Return a positive number of steps."""
+    if not re.fullmatch(r"[1-9][\d,_]{0,14}", text):
+        raise ValueError(f"{text!r} is not a number of steps, such as 500000")
+    return int(re.sub("[,_]", "", text))
+
+
 def torch_backend(text: str) -> str:
     """Check a value of --torch-backend. It is kept as typed, since a lock's digest covers it."""
     if text.lower() not in ("", "auto") and not VARIANT.fullmatch(text.lower()):

@@ -1,11 +1,12 @@
 """The indexes of a project, as one source of listings and metadata."""
 
 import hashlib
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from msgspec import msgpack
 from packaging.utils import canonicalize_name, canonicalize_version
@@ -25,6 +26,7 @@ from resolve_env.model.sources import Sources
 from resolve_env.model.torch_build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
 from resolve_env.model.url import Url
 from resolve_env.system.cache import Cache
+from resolve_env.system.files import sha256_of
 from resolve_env.system.threads import Background, Once
 
 T = TypeVar("T")
@@ -164,10 +166,11 @@ class Index:
         """Return the source of an offered package; nothing for a wheel."""
         return self._offers[name].source_files
 
-    def download(self, file: File) -> bytes:
-        """Return all of a file, checked against its listed hash."""
+    def download(self, file: File) -> IO[bytes]:
+        """Open all of a file, checked against its listed hash. A large one is kept on disk."""
         self._on_fetch(file.filename)
-        return self.transport.get(file.url, sha256=file.sha256).body
+        reply = self.transport.get(file.url, span=slice(None), sha256=file.sha256)
+        return reply.whole or io.BytesIO(reply.body)
 
     def sha256(self, file: File) -> str:
         """Return the listed hash, or else that of the file itself."""
@@ -179,8 +182,7 @@ class Index:
 
         if file.url.startswith(OFFERED):
             return self._offers[file.url.removeprefix(OFFERED)].source_files
-        data = self.download(file)
-        with self.blaming(file):
+        with self.download(file) as data, self.blaming(file):
             return dict(archive_files(data, file.filename, is_source_file))
 
     def torch_build(self, wheel: File) -> TorchBuild:
@@ -229,7 +231,8 @@ class Index:
         if not file.is_wheel:
             from resolve_env.index.sdist import sdist_metadata
 
-            return sdist_metadata(self.download(file), file.filename)
+            with self.download(file) as archive:
+                return sdist_metadata(archive, file.filename)
         if data := self._metadata_file(file):
             return wheel_metadata(data)
         wheel = RemoteZip(self.transport, file.url, file.sha256)
@@ -251,7 +254,7 @@ class Index:
         from resolve_env.index.sdist import unpacked
 
         assert self.build
-        with unpacked(self.download(file), file.filename) as folder:
+        with self.download(file) as data, unpacked(data, file.filename) as folder:
             return self.build(folder)
 
     def _read_torch_build(self, file: File) -> _StoredBuild:
@@ -265,4 +268,5 @@ class Index:
         return _StoredBuild(build.backend, str(build.cuda or ""), build.sm, build.ptx)
 
     def _hash(self, file: File) -> str:
-        return hashlib.sha256(self.download(file)).hexdigest()
+        with self.download(file) as data:
+            return sha256_of(data)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO
 
 from urllib3 import BaseHTTPResponse
@@ -34,7 +34,7 @@ class Download:
     """
 
     def __init__(self, send: Callable[[], BaseHTTPResponse], limit: int, *, ranged: bool) -> None:
-        """`limit` is the most bytes to take. `ranged` is whether only a part was asked for."""
+        """`limit` is the most bytes to take. `ranged` is whether a span was asked for."""
         self.response: BaseHTTPResponse
         self.content: IO[bytes] = io.BytesIO()
         self.size = 0
@@ -82,8 +82,9 @@ class Download:
 
     def _receive(self, response: BaseHTTPResponse) -> None:
         if self._ranged and response.status == HTTPStatus.OK:
-            # A server that ignores Range sends all of a wheel, which may be gigabytes.
-            self.content = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
+            # An sdist, or a wheel from a server that ignores Range, may be gigabytes.
+            is_small = response.length_remaining and response.length_remaining < _MOST_IN_MEMORY
+            self.content = io.BytesIO() if is_small else TemporaryFile()  # noqa: SIM115
         self._check_size(response.length_remaining or 0)
         while not self._abandoned:
             chunk = response.read1(_CHUNK_BYTES, decode_content=True)

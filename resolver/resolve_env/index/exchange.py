@@ -71,7 +71,7 @@ class Reply:
     size: int = 0
     """The size of the whole file."""
     whole: IO[bytes] | None = None
-    """The whole file in place of a body, where a server ignored the span. The caller closes it."""
+    """The whole file in place of a body, where that came for a span. The caller closes it."""
     diverted: bool = False
     """Whether redirects ended at something with another name."""
 

@@ -1,6 +1,5 @@
 """The files and dependencies of a source distribution, read without building it."""
 
-import io
 import lzma
 import re
 import tarfile
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from resolve_env.index.remote_zip import BadArchiveError
 from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata
@@ -35,7 +35,7 @@ def is_source_file(path: str) -> bool:
     return bool(_SOURCE_FILES.fullmatch(path))
 
 
-def sdist_metadata(data: bytes, filename: str) -> Metadata:
+def sdist_metadata(data: IO[bytes], filename: str) -> Metadata:
     """Return the metadata of an sdist, as far as it can be read without a build."""
     files = archive_files(data, filename, lambda path: bool(_METADATA_FILES.fullmatch(path)))
     return tree_metadata(dict(files))
@@ -66,7 +66,7 @@ def tree_metadata(files: dict[str, bytes]) -> Metadata:
 
 
 @contextmanager
-def unpacked(data: bytes, filename: str) -> Iterator[Path]:
+def unpacked(data: IO[bytes], filename: str) -> Iterator[Path]:
     """Give a temporary folder with an archive's content: plain files only, and none outside it."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         root = Path(folder, filename.partition(".")[0] or "source").resolve()
@@ -79,13 +79,14 @@ def unpacked(data: bytes, filename: str) -> Iterator[Path]:
 
 
 def archive_files(
-    data: bytes, filename: str, wanted: Callable[[str], bool]
+    data: IO[bytes], filename: str, wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the wanted files of a zip or a tar, each with its path below the top folder.
 
     Very large files are left out. Nothing is written to disk.
     """
     read_files = _zip_files if filename.lower().endswith(".zip") else _tar_files
+    data.seek(0)
     try:
         yield from read_files(data, wanted)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError):
@@ -102,8 +103,8 @@ def _own_egg_info(files: dict[str, bytes], name: str) -> str:
     return min(folders, key=len, default="")
 
 
-def _zip_files(data: bytes, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+def _zip_files(data: IO[bytes], wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    with zipfile.ZipFile(data) as archive:
         _check_expanded_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             path = member.filename.partition("/")[2]
@@ -111,8 +112,8 @@ def _zip_files(data: bytes, wanted: Callable[[str], bool]) -> Iterator[tuple[str
                 yield path, archive.read(member)
 
 
-def _tar_files(data: bytes, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-    with tarfile.open(fileobj=io.BytesIO(data), mode="r:*") as archive:
+def _tar_files(data: IO[bytes], wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(fileobj=data, mode="r:*") as archive:
         for member in archive:
             _check_expanded_size(member.offset_data + member.size)
             path = member.name.removeprefix("./").partition("/")[2]

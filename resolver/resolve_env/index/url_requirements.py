@@ -1,13 +1,13 @@
 """Requirements that name their own source: a git repository, an archive, a wheel or a folder."""
 
-import hashlib
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from packaging.specifiers import SpecifierSet
@@ -31,7 +31,7 @@ from resolve_env.model.lock import UrlSource
 from resolve_env.model.url import Url, expand_variables, local_path
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import read_bytes, shown
+from resolve_env.system.files import read_bytes, sha256_of, shown
 
 # Such as `git+https://user@host/path@ref`. An `@` before the path belongs to the credentials.
 _GIT = re.compile(r"git\+(?P<repository>\w+://[^/]*(?:/[^@]*)?)(?:@(?P<ref>.+))?")
@@ -179,7 +179,7 @@ class UrlRequirements:
             return cached
         commit, tar = fetch_commit(self._index.transport, repository, ref)
         archive = File("commit.tar", repository.address)
-        contents = self._unpack(commit, tar, archive, source.subdirectory)
+        contents = self._unpack(commit, io.BytesIO(tar), archive, source.subdirectory)
         for name in {ref, commit}:
             cache.put(key(name), contents)
         return contents
@@ -193,12 +193,14 @@ class UrlRequirements:
         may_use_cache = archive.sha256 or self._index.transport.offline
         if may_use_cache and (cached := cache.get(key, _Contents)):
             return cached
-        data = self._index.download(archive)
-        contents = self._unpack(hashlib.sha256(data).hexdigest(), data, archive, subdirectory)
+        with self._index.download(archive) as data:
+            contents = self._unpack(sha256_of(data), data, archive, subdirectory)
         cache.put(key, contents)
         return contents
 
-    def _unpack(self, identity: str, data: bytes, archive: File, subdirectory: str) -> _Contents:
+    def _unpack(
+        self, identity: str, data: IO[bytes], archive: File, subdirectory: str
+    ) -> _Contents:
         prefix = f"{subdirectory}/" if subdirectory else ""
 
         def is_wanted(path: str) -> bool:

@@ -14,7 +14,6 @@ from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Inputs
-from resolve_env.model.sources import ProjectIndex
 from resolve_env.model.url import Url
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, decode, read_text
@@ -47,13 +46,13 @@ def find_input() -> tuple[Path, list[Path]]:
     )
 
 
-def project_indexes(files: Sequence[Path]) -> list[Url]:
-    """Return the indexes that the project files among these declare, with their credentials.
+def signed_urls(files: Sequence[Path]) -> tuple[Url, ...]:
+    """Return the addresses that these inputs give credentials for.
 
     A lock holds no credentials, so an installer must be given these. A file that is gone or
     cannot be read gives none.
     """
-    indexes: list[Url] = []
+    urls: list[Url] = []
     for path in files:
         with suppress(InputError):
             inputs = Inputs()
@@ -67,8 +66,9 @@ def project_indexes(files: Sequence[Path]) -> list[Url]:
             elif path != STDIO and not is_conda_file(path):
                 read_requirements(path, inputs)
             _follow_folders(inputs)
-            indexes += [url for url in inputs.sources.all_urls if isinstance(url, ProjectIndex)]
-    return indexes
+            urls += inputs.sources.all_urls
+            urls += [demand.url for demand in (*inputs.demands, *inputs.located) if demand.url]
+    return tuple(url for url in urls if url.credentials and not url.unset)
 
 
 def read_inputs(

@@ -53,7 +53,7 @@ class Order:
             trusted_hosts=own.trusted_hosts or sources.trusted_hosts,
             no_index=own.no_index or sources.no_index,
         )
-        signed_urls = (*self.signed_urls, *sources.urls)
+        signed_urls = (*self.signed_urls, *sources.all_urls)
         return replace(self, sources=merged, access=access, signed_urls=signed_urls)
 
 

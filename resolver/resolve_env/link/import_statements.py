@@ -33,7 +33,7 @@ def imports_to_try(
     if source:
         for path, top, statement in _source_imports(source, world):
             statements.setdefault(top, []).append(statement)
-            if source.is_main(path):
+            if source.is_main(path) and not world.comes_with_a_host(top):
                 required.add(top)
     for top, lines in statements.items():
         package = min((tree.name for tree in world.by_top.get(top, ())), default="")
@@ -55,7 +55,15 @@ def _source_imports(source: SourceTree, world: World) -> Iterator[tuple[str, str
             top = module.partition(".")[0]
             is_own = top in own_modules or (top in own_folders and top not in world.by_top)
             if not is_own and world.in_standard_library(top) is False:
-                yield path, top, statement
+                yield path, _separate_part(module, world), statement
+
+
+def _separate_part(module: str, world: World) -> str:
+    """Return the top-level module, or the part of a namespace that is missing on its own."""
+    top, part = module.partition(".")[0], ".".join(module.split(".")[:2])
+    is_namespace = top in world.by_top and not any(path for _, path in world.find(top))
+    is_missing_alone = is_namespace and not world.find(part)
+    return part if is_missing_alone or world.comes_with_a_host(part) else top
 
 
 def _absolute_imports(body: list[code.Stmt]) -> Iterator[tuple[str, str]]:

@@ -110,6 +110,11 @@ class World:
             return None
         return top in sys.stdlib_module_names
 
+    def comes_with_a_host(self, module: str) -> bool:
+        """Whether no package here has a module, because a hosted notebook brings it."""
+        is_hosts = f"{module}.".startswith(self.knowledge.host_module_prefixes)
+        return is_hosts and not self.find(module)
+
     def usual_provider(self, module: str) -> Tree | None:
         """Return the distribution here that has had a top-level module in other releases."""
         names = self.knowledge.module_providers.get(module, ())

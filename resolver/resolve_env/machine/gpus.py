@@ -3,12 +3,14 @@
 import csv
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from packaging.version import InvalidVersion, Version
@@ -51,6 +53,8 @@ class Detection(Struct, frozen=True):
     driver: Version | None = None
     remark: str = ""
     """Why the GPUs are unknown, or are not those that the user may expect."""
+    driver_cuda: Version | None = None
+    """The newest CUDA that runs here, which forward compatibility can raise above the driver's."""
 
 
 class _Device(Struct, frozen=True):
@@ -58,6 +62,10 @@ class _Device(Struct, frozen=True):
 
     gpu: Gpu
     uuid: str
+
+
+_Answer = tuple[list[_Device], str, str]
+"""The devices, the driver's version, and the newest CUDA that it runs."""
 
 
 class _QueryError(Exception):
@@ -77,37 +85,49 @@ def detect_gpus(knowledge: Knowledge) -> Detection:
     failures = []
     for query in (_query_nvml, partial(_query_smi, knowledge)):
         try:
-            devices, driver = query()
+            devices, driver, cuda = query()
         except _QueryError as error:
             failures.append(error)
         else:
-            return _nvidia_detection(devices, driver) if devices else Detection(_amd_gpus())
+            return _nvidia_detection(devices, driver, cuda) if devices else Detection(_amd_gpus())
     return _detection_after(failures)
 
 
-def _query_nvml() -> tuple[list[_Device], str]:
-    """Return the devices and the driver's version, from the driver's library."""
-    import pynvml
-
-    def device_at(index: int) -> _Device:
-        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-        name = pynvml.nvmlDeviceGetName(handle)
-        major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
-        return _Device(Gpu(name, Version(f"{major}.{minor}")), pynvml.nvmlDeviceGetUUID(handle))
-
+def _query_nvml() -> _Answer:
+    """Ask the driver's library."""
     try:
+        import pynvml
+
         pynvml.nvmlInit()
         try:
-            devices = [device_at(index) for index in range(pynvml.nvmlDeviceGetCount())]
-            return devices, pynvml.nvmlSystemGetDriverVersion()
+            return _nvml_answer(pynvml)
         finally:
             pynvml.nvmlShutdown()
-    except pynvml.NVMLError as error:
-        raise _QueryError(error.value, f"NVML: {error}") from error
+    except Exception as error:
+        # Older packages install a pynvml.py too, and fail in their own ways. So does a name that
+        # is not UTF-8, which some drivers give under WSL.
+        raise _QueryError(getattr(error, "value", _DID_NOT_RUN), f"NVML: {error}") from error
 
 
-def _query_smi(knowledge: Knowledge) -> tuple[list[_Device], str]:
-    """Return the devices and the driver's version, from nvidia-smi."""
+def _nvml_answer(pynvml: Any) -> _Answer:
+    """Read an initialised NVML. Its older bindings give bytes in place of text."""
+    devices = []
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        name = os.fsdecode(pynvml.nvmlDeviceGetName(handle))
+        major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+        uuid = os.fsdecode(pynvml.nvmlDeviceGetUUID(handle))
+        devices.append(_Device(Gpu(name, Version(f"{major}.{minor}")), uuid))
+    cuda = ""
+    with suppress(pynvml.NVMLError, AttributeError):
+        # This is the answer of the libcuda that a program would load: 12040 for 12.4.
+        major, rest = divmod(pynvml.nvmlSystemGetCudaDriverVersion_v2(), 1000)
+        cuda = f"{major}.{rest // 10}"
+    return devices, os.fsdecode(pynvml.nvmlSystemGetDriverVersion()), cuda
+
+
+def _query_smi(knowledge: Knowledge) -> _Answer:
+    """Ask nvidia-smi."""
     program = shutil.which("nvidia-smi") or shutil.which(_WSL_SMI)
     if program is None:
         raise _QueryError(_NO_LIBRARY, "there is no nvidia-smi")
@@ -116,7 +136,7 @@ def _query_smi(knowledge: Knowledge) -> tuple[list[_Device], str]:
     if status == _INVALID_ARGUMENT:  # R470's nvidia-smi does not know compute_cap.
         status, output = _run(program, query, "--format=csv,noheader")
     if "No devices were found" in output:
-        return [], ""
+        return [], "", ""
     all_rows = csv.reader(output.splitlines(), skipinitialspace=True)
     rows = [row for row in all_rows if len(row) >= len(_SMI_COLUMNS)]
     if status or not rows:
@@ -126,17 +146,18 @@ def _query_smi(knowledge: Knowledge) -> tuple[list[_Device], str]:
     for name, uuid, _, *compute_cap in rows:
         capability = _version_or_none("".join(compute_cap)) or capability_of(name, knowledge)
         devices.append(_Device(Gpu(name, capability), uuid))
-    return devices, rows[0][_SMI_COLUMNS.index("driver_version")]
+    cuda = re.search(r"CUDA Version *: *([\d.]+)", _run(program)[1])
+    return devices, rows[0][_SMI_COLUMNS.index("driver_version")], cuda[1] if cuda else ""
 
 
-def _nvidia_detection(devices: list[_Device], driver: str) -> Detection:
+def _nvidia_detection(devices: list[_Device], driver: str, cuda: str) -> Detection:
     visible, remark = _visible_devices(devices)
     gpus = tuple(dict.fromkeys(device.gpu for device in visible))
     # A Jetson's driver number is not one of the desktop branches that the floors refer to.
     is_jetson = _TEGRA_RELEASE.exists() or any("nvgpu" in device.gpu.name for device in devices)
     if is_jetson or not gpus:
         return Detection(gpus, remark=remark)
-    return Detection(gpus, _version_or_none(driver), remark)
+    return Detection(gpus, _version_or_none(driver), remark, _version_or_none(cuda))
 
 
 def _visible_devices(devices: list[_Device]) -> tuple[list[_Device], str]:

@@ -15,7 +15,14 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from resolve_env.machine.conda import CondaRecords
-from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata, root_packages
+from resolve_env.metadata.core import (
+    Metadata,
+    parse_egg_requires,
+    parse_metadata,
+    requirements_of,
+    root_packages,
+)
+from resolve_env.model.graph import PROJECT_ITSELF, PackageGraph
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.url import Url
 
@@ -124,6 +131,14 @@ class Installed:
         """Return the packages that no other requires, which stand in for the direct ones."""
         metadata = {name: package.metadata for name, package in self.distributions.items()}
         return root_packages(metadata, markers)
+
+    def graph(self, markers: dict[str, str]) -> PackageGraph:
+        """Return what needs each package. The project may itself have asked for any of them."""
+        parents = {name: {PROJECT_ITSELF} for name in self.distributions}
+        for name, package in self.distributions.items():
+            for needed in requirements_of(package.metadata, markers):
+                parents.get(needed.name, set()).add(name)
+        return PackageGraph(self.distributions.keys(), parents)
 
 
 def read_installed(sites: Iterable[Path]) -> Installed:

@@ -14,6 +14,7 @@ from resolve_env.model.rule import Rule
 from resolve_env.planner.request import Request
 from resolve_env.rules.matcher import PackageSet
 from resolve_env.solver.catalog import Catalog
+from resolve_env.solver.effort import Effort
 from resolve_env.solver.problem import Problem
 from resolve_env.system.errors import InputError
 
@@ -42,6 +43,7 @@ def problem_for(request: Request, catalog: Catalog, rules: tuple[Rule, ...]) -> 
         constraints=(*overrides, *constraints, *upgrade_bounds),
         rules=rules,
         preferred=_preferred(request, locked),
+        effort=Effort(request.settings.search_limit),
     )
     return replace(problem, nearest=_broken_pins(problem, locked))
 

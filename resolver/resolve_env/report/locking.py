@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from resolve_env.model.finding import Finding
+from resolve_env.model.finding import is_learned
 from resolve_env.model.lock import Change
 from resolve_env.model.results import Adjustment, Explanation, LockResult, NoSolutionError
-from resolve_env.report.findings import common_json, coverage_lines, finding_lines, packages_text
+from resolve_env.report.findings import common_json, coverage_lines, finding_lines, note_line
 from resolve_env.report.style import Pen
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
@@ -14,7 +14,7 @@ from resolve_env.system.text import count
 _MOST_MOVES = 20
 
 
-def summary_lines(result: LockResult, pen: Pen) -> Iterator[str]:
+def summary_lines(result: LockResult, pen: Pen, *, verbose: bool = False) -> Iterator[str]:
     """Yield the summary of a lock: what was held back, added or changed, and what is wrong."""
     yield pen.paint(*_headline(result))
     yield pen.line("Target: ", str(result.target), "bold")
@@ -31,8 +31,8 @@ def summary_lines(result: LockResult, pen: Pen) -> Iterator[str]:
             moves = [*moves[:_MOST_MOVES], f"and {len(moves) - _MOST_MOVES} more"]
         yield pen.line("Changed: ", ", ".join(moves), "bold")
     for finding in result.findings:
-        if finding.is_note:
-            yield _note_line(finding, pen)
+        if finding.is_note and not verbose:
+            yield note_line(finding, pen)
         else:
             yield from finding_lines(finding, pen)
     for notice in result.notices:
@@ -68,6 +68,9 @@ def no_solution_lines(error: NoSolutionError, pen: Pen) -> Iterator[str]:
     if error.changes:
         yield from pen.section("The smallest change that solves:", map(_change_text, error.changes))
         yield pen.line("hint: ", "make that change, or add --relax to lock as if you had", "note")
+    if error.findings:
+        example = f"--ignore {error.findings[0].id}"
+        yield pen.line("hint: ", f"if a rule does not concern this project, add {example}", "note")
     if error.hint:
         yield pen.line("hint: ", error.hint, "note")
 
@@ -105,13 +108,6 @@ def _headline(result: LockResult) -> tuple[str, str]:
     return f"{shown(result.path)} is out of date, and was not written ({size})", "bold"
 
 
-def _note_line(finding: Finding, pen: Pen) -> str:
-    where = packages_text(finding.packages)
-    if not where and finding.locations:
-        where = str(finding.locations[0])
-    return pen.line("note: ", f"{where}: {finding.summary} [{finding.id}]", "note")
-
-
 def _adjustment_lines(adjustment: Adjustment, pen: Pen) -> Iterator[str]:
     text = f"{adjustment.name} {adjustment.version}"
     if adjustment.instead_of:
@@ -120,7 +116,9 @@ def _adjustment_lines(adjustment: Adjustment, pen: Pen) -> Iterator[str]:
         text += f": a long walk back, of {adjustment.long_walk_days // 30} months"
     yield pen.line("  - ", text)
     for reason in adjustment.reasons:
-        yield pen.line("      ", f"{reason.summary} [{reason.rule}]")
+        # A rule's summary tells of the fault, which this release is free of. A link's has a bound.
+        opening = "" if is_learned(reason.rule) else "otherwise: "
+        yield pen.line("      ", f"{opening}{reason.summary} [{reason.rule}]")
 
 
 def _adjustment_json(adjustment: Adjustment) -> dict[str, Any]:

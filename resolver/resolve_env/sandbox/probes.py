@@ -1,14 +1,17 @@
 """The probes that `verify` runs: small programs that do real work with the installed packages."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
+from packaging.version import Version
 
 from resolve_env.knowledge import Knowledge
-from resolve_env.model.target import Target
+from resolve_env.model.target import Gpu, Target
 from resolve_env.system.files import read_text, read_toml
+
+_NO_TARGET_GPU = "the target has no NVIDIA GPU; name one with --gpu"
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class ProbeScript:
     """Why it cannot run, if that is known beforehand."""
 
 
-class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     """One probe in probes.toml, which describes these keys."""
 
     name: str
@@ -32,6 +35,10 @@ class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     when: tuple[str, ...]
     needs: tuple[str, ...] = ()
     gpu: Literal["", "machine", "target"] = ""
+    least_capability: str = "0"
+
+    def supports(self, gpu: Gpu) -> bool:
+        return gpu.capability is None or gpu.capability >= Version(self.least_capability)
 
 
 class BuiltInProbes:
@@ -44,21 +51,23 @@ class BuiltInProbes:
         self._no_gpu_errors: list[str] = data["no-gpu-errors"]
 
     def scripts_for(
-        self, installed: Collection[str], target: Target, *, has_gpu: bool
+        self, installed: Collection[str], target: Target, gpus_here: Sequence[Gpu]
     ) -> Iterator[ProbeScript]:
         """Yield the probes that these packages call for, including those that cannot run."""
-        known = [str(gpu.capability) for gpu in target.nvidia_gpus if gpu.capability]
-        capabilities = tuple(dict.fromkeys(known))
         for entry in self._entries:
             if not all(name in installed for name in entry.when):
                 continue
+            targeted = [gpu for gpu in target.nvidia_gpus if gpu.capability]
+            supported = filter(entry.supports, targeted)
+            capabilities = tuple(dict.fromkeys(str(gpu.capability) for gpu in supported))
+            too_old = f"{entry.when[0]} never supported a GPU below {entry.least_capability}"
             obstacle = ""
             if lacking := [name for name in entry.needs if name not in installed]:
                 obstacle = f"{' and '.join(lacking)} is not installed"
-            elif entry.gpu == "machine" and not has_gpu:
-                obstacle = "this machine has no GPU"
+            elif entry.gpu == "machine" and not any(map(entry.supports, gpus_here)):
+                obstacle = too_old if gpus_here else "this machine has no GPU"
             elif entry.gpu == "target" and not capabilities:
-                obstacle = "the target has no NVIDIA GPU; name one with --gpu"
+                obstacle = too_old if targeted else _NO_TARGET_GPU
             yield ProbeScript(
                 name=entry.name.format(capabilities=" and ".join(capabilities) or "the GPU"),
                 package=entry.when[0],

@@ -9,6 +9,7 @@ from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Rule
 from resolve_env.rules.matcher import Matcher
 from resolve_env.solver.catalog import Catalog
+from resolve_env.solver.effort import Effort
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Problem:
     """For these, the closest release to this one is better than the newest."""
     most_tries: int | None = None
     """For a search that only looks for a better answer: the most releases to read of a package."""
+    effort: Effort = field(default_factory=Effort, compare=False)
+    """Every problem that is derived from this one shares it, and so shares its limit."""
 
     def without(self, rules: Iterable[Rule]) -> "Problem":
         """Return the problem without the rules that have these rules' ids."""

@@ -3,13 +3,14 @@
 A node is a string, a version is a number, and a set of versions is an int with one bit for each.
 """
 
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from nab_resolver.errors import ResolutionError, ResolutionLimitError, ResolutionTerminatedError
-from nab_resolver.resolver import BaseProvider, Resolver
+from nab_resolver.errors import ResolutionError, ResolutionTerminatedError
+from nab_resolver.resolver import BaseProvider, Resolver, ResolverObserver
 from nab_resolver.root import ROOT
 from nab_resolver.types import (
     Incompatibility,
@@ -19,12 +20,9 @@ from nab_resolver.types import (
     Term,
 )
 
+from resolve_env.solver.effort import Effort
 from resolve_env.system.errors import IncompleteError
 
-MAX_STEPS = 200_000
-# Each one leaves a clause that slows every later step, so steps alone would allow hours.
-MAX_DEAD_ENDS = 10_000
-_MOST_NODES_BLAMED = 3
 _EVERY_VERSION = -1
 
 
@@ -77,32 +75,23 @@ class Strategy(Protocol):
         """Return the clauses that have come up since the last call."""
 
 
-def search(strategy: Strategy, roots: Iterable[tuple[str, int, object]]) -> dict[str, int]:
+def search(
+    strategy: Strategy, roots: Iterable[tuple[str, int, object]], effort: Effort
+) -> dict[str, int]:
     """Return the version of every node that was decided, in the order of the decisions.
 
     Each root is a node, the set that it must be in, and the origin of that requirement.
     Raises RefutedError when there is no solution.
     """
-
-    def check_effort() -> None:
-        if resolver.stats.conflicts >= MAX_DEAD_ENDS:
-            raise ResolutionLimitError("too many conflicts")
-
     resolver: Resolver[str, int] = Resolver(
-        _Provider(strategy, check_effort), max_iterations=MAX_STEPS, range_type=_Set, root_version=0
+        _Provider(strategy),
+        observer=_Meter(effort),
+        max_iterations=sys.maxsize,  # `effort` has the limit.
+        range_type=_Set,
+        root_version=0,
     )
     try:
         resolver.solve([RootRequirement(node, _Set(mask), origin) for node, mask, origin in roots])
-    except ResolutionLimitError as error:
-        # Running out of steps is no proof that there is no solution.
-        stats = resolver.stats
-        dead_ends = Counter(_without_root(stats.package_conflict_counts))
-        blamed = sorted(node for node, _ in dead_ends.most_common(_MOST_NODES_BLAMED))
-        names = ", ".join(blamed) or "the requirements"
-        raise IncompleteError(
-            f"the search gave up after {stats.rounds:,} steps and {stats.conflicts:,} dead ends",
-            f"add lower bounds to {names}, to narrow it",
-        ) from error
     except ResolutionTerminatedError as error:
         raise IncompleteError(f"the search failed: {error}", "please report it") from error
     except ResolutionError as error:
@@ -126,12 +115,31 @@ def _premise(clause: Incompatibility[Any, Any]) -> Premise:
     return Premise("unavailable" if clause.origin is None else "given", sets, clause.origin)
 
 
+class _Meter(ResolverObserver[str, int]):
+    """Counts the library's own work.
+
+    It learns a clause from each dead end, and reads that again whenever one of its nodes changes.
+    """
+
+    def __init__(self, effort: Effort) -> None:
+        self._effort = effort
+        self._learnt_about: Counter[str] = Counter()
+
+    def on_learned(self, incompatibility: Incompatibility[str, int]) -> None:
+        for term in incompatibility.terms:
+            if term.package is not ROOT:
+                self._learnt_about[term.package] += 1
+
+    def on_derivation(self, package: str, *, positive: bool, cause: Any) -> None:
+        if package in self._learnt_about:
+            self._effort.recall_dead_ends(self._learnt_about[package])
+
+
 class _Provider(BaseProvider[str, int]):
     """A strategy, behind the interface that the library calls."""
 
-    def __init__(self, strategy: Strategy, check_effort: Callable[[], None]) -> None:
+    def __init__(self, strategy: Strategy) -> None:
         self._strategy = strategy
-        self._check_effort = check_effort
         self._decided: Mapping[str, int] = {}
         self._dependencies: dict[tuple[str, int], dict[str, _Set]] = {}
 
@@ -139,7 +147,6 @@ class _Provider(BaseProvider[str, int]):
         self._decided = decisions
 
     def choose_version(self, package: str, version_range: Any) -> int | None:
-        self._check_effort()
         return self._strategy.choose(package, version_range.bits, self._decided)
 
     def has_satisfying_version(self, package: str, version_range: Any) -> bool:

@@ -4,16 +4,28 @@ from resolve_env.model.results import NoSolutionError
 from resolve_env.rules.findings import rule_finding, version_texts
 from resolve_env.rules.misnamed import placeholders, what_was_meant
 from resolve_env.rules.rule_set import packages_of
+from resolve_env.solver.effort import SHARE_FOR_ADVICE, SearchLimitError
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import Proof
 from resolve_env.solver.relax import all_proofs, smallest_change
 from resolve_env.system.errors import did_you_mean
 
+_NO_CHANGE_FOUND = (
+    "the search for the smallest change that solves stopped at its limit; --relax searches further"
+)
+
 
 def refusal(problem: Problem, proof: Proof, *, suggest_change: bool) -> NoSolutionError:
     """Return the error for a problem with no solution, with every conflict that it has."""
-    relaxation = smallest_change(problem, proof) if suggest_change else None
     proofs = all_proofs(problem, proof)
+    hint = _name_hint(problem, proof) or _windows_hint(problem, proof)
+    relaxation = None
+    if suggest_change:
+        try:
+            with problem.effort.at_most(SHARE_FOR_ADVICE):
+                relaxation = smallest_change(problem, proof)
+        except SearchLimitError:
+            hint = hint or _NO_CHANGE_FOUND
     demands = (*problem.demands, *problem.constraints)
     pins = {demand.name: pin for demand in demands if (pin := demand.pinned)}
     rules = [rule for each in proofs for rule in each.rules]
@@ -22,7 +34,7 @@ def refusal(problem: Problem, proof: Proof, *, suggest_change: bool) -> NoSoluti
         conflicts=[each.facts for each in proofs],
         findings=[rule_finding(rule, version_texts(rule.packages, pins)) for rule in rules],
         changes=relaxation.changes if relaxation else (),
-        hint=_name_hint(problem, proof) or _windows_hint(problem, proof),
+        hint=hint,
     )
 
 

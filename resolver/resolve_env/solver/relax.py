@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from packaging.version import Version
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import Change
 from resolve_env.solver.candidates import Candidates
+from resolve_env.solver.effort import SHARE_FOR_ADVICE, SearchLimitError
 from resolve_env.solver.policy import LONG_WALK_DAYS, solve
 from resolve_env.solver.problem import Problem, Solution
 from resolve_env.solver.proof import ConflictError, Proof
@@ -42,17 +44,19 @@ class Relaxation:
 def all_proofs(problem: Problem, first: Proof) -> list[Proof]:
     """Return a proof for each of a problem's conflicts, starting with one that is known.
 
-    One proof cites one conflict. Setting its rules aside shows the next.
+    One proof cites one conflict. Setting its rules aside shows the next, unless that is hard to
+    find.
     """
     problem = _errors_only(problem)
     proofs = [first]
-    while proofs[-1].rules and len(proofs) < _MOST_PROOFS:
-        problem = problem.without(proofs[-1].rules)
-        try:
-            search(problem)
-            break
-        except ConflictError as error:
-            proofs.append(error.proof)
+    with suppress(SearchLimitError), problem.effort.at_most(SHARE_FOR_ADVICE):
+        while proofs[-1].rules and len(proofs) < _MOST_PROOFS:
+            problem = problem.without(proofs[-1].rules)
+            try:
+                search(problem)
+                break
+            except ConflictError as error:
+                proofs.append(error.proof)
     return proofs
 
 

@@ -35,7 +35,7 @@ class _RestartError(Exception):
 def search(problem: Problem) -> Solution:
     """Return the best solution that breaks none of the problem's rules, whatever their severity.
 
-    Raises ConflictError when there is none.
+    Raises ConflictError when there is none, and SearchLimitError when it is too hard to tell.
     """
     strategy = _Search(problem)
     while True:
@@ -75,6 +75,8 @@ class _Search:
 
         # These last from run to run.
         self._ranks: dict[str, tuple[int, ...]] = {}
+        self._asked: set[str] = set()
+        """The nodes for which a release has been asked."""
         self._tried: dict[str, set[int]] = {}
         self._losses: Counter[tuple[str, str]] = Counter()
         """How many releases a package has lost to the version chosen for one dependency."""
@@ -102,7 +104,7 @@ class _Search:
             for node, mask in self._node_masks([demand], siblings=demands).items()
         ]
         try:
-            decided = pubgrub.search(self, roots)
+            decided = pubgrub.search(self, roots, self._problem.effort)
         except pubgrub.RefutedError as error:
             proof = build_proof(error.premises, self._problem, self._candidates)
             raise ConflictError(proof) from None
@@ -124,6 +126,9 @@ class _Search:
         self._enter(name)
         if self._pending:
             return None
+        if node in self._asked:
+            self._problem.effort.choose_again()
+        self._asked.add(node)
         if extra and name in decided:
             if includes(allowed, decided[name]):
                 return decided[name]
@@ -163,6 +168,7 @@ class _Search:
         if position is None:
             self._exhausted.add(name)
             return None
+        self._problem.effort.read_release(name, position)
         older = allowed & self._catalog.releases(name).finals_if_any() & older_than(position)
         count = min(_PREFETCHED_PER_FAILURE * len(tried), _MOST_PREFETCHED)
         self._catalog.prefetch_newest(name, older, count)

@@ -4,7 +4,7 @@ import json
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import tomli
 
@@ -97,3 +97,14 @@ def replace_file(path: Path, data: bytes, *, durable: bool = True, private: bool
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise IncompleteError(f"cannot write {shown(path)}: {error.strerror}") from error
+
+
+def sha256_of(file: IO[bytes]) -> str:
+    """Return the hash of all of an open file, without holding it in memory."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    file.seek(0)
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.hexdigest()

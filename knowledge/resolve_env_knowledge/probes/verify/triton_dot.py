@@ -1,5 +1,7 @@
 """An fp16 `tl.dot` kernel. With capabilities as arguments it is compiled; with none it is run."""
 
+import os
+import shutil
 import sys
 
 import triton
@@ -32,6 +34,10 @@ def compile_for(capability: str) -> None:
 def run() -> None:
     import torch
 
+    # triton builds a launcher in C for each kernel, with the first of these that it finds.
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        print("triton needs a C compiler to run a kernel, and this machine has none")
+        sys.exit(77)
     left, right = torch.rand(SIZE, SIZE).half(), torch.rand(SIZE, SIZE).half()
     out = torch.empty(SIZE, SIZE, device="cuda")
     product[(1,)](left.cuda(), right.cuda(), out, SIZE)

@@ -1,5 +1,6 @@
 """Finding and importing a module, and reporting what is not there."""
 
+from resolve_env.link.distributions.published import SdistTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import Run, UndecidedError
@@ -21,6 +22,8 @@ def import_module(program: Program, name: str, frame: Frame, line: int = 0) -> o
             return Standard(name)
         if is_standard is None and top not in program.world.by_top:
             return UNKNOWN
+    if program.world.comes_with_a_host(name):
+        return UNKNOWN
     parent = None
     parts = name.split(".")
     for length in range(1, len(parts) + 1):
@@ -164,8 +167,15 @@ def _report_missing_module(
     path_makers = program.path_makers
     if frame.module.tree and frame.module.is_own:
         path_makers = path_makers | {frame.module.tree}
-    if not program.world.could_appear(name, path_makers):
-        usual = program.world.usual_provider(name)
+    importer, world = frame.module, program.world
+    has_known_provider = name in world.knowledge.module_providers
+    if has_known_provider and importer.name.endswith(f".{name}") and not importer.is_own:
+        # `torch.utils.tensorboard` means the real tensorboard, and not itself.
+        path_makers = path_makers - {importer.tree}
+    if isinstance(importer.tree, SdistTree) and not has_known_provider:
+        return  # Its build may make an extension of any name.
+    if not world.could_appear(name, path_makers):
+        usual = world.usual_provider(name)
         report_miss(frame, line, usual.name if usual else "", name)
 
 

@@ -31,7 +31,8 @@ class RunEvidence:
         self._request = request
         self._scratch = scratch
         direct = {demand.name for demand in request.inputs.demands}
-        urls = tuple(demand.url for demand in request.inputs.demands if demand.url)
+        demands = (*request.inputs.demands, *request.inputs.located)
+        urls = tuple(demand.url for demand in demands if demand.url)
         target = request.machine.target
         self._trial = Trial(request.config, target, direct, request.files, progress, urls)
         self._runs: dict[frozenset[tuple[str, Version]], PartialReport] = {}

@@ -69,11 +69,11 @@ def try_environment(trial: Trial, environment: Environment) -> PartialReport:
     trial = replace(trial, target=machine_as_installed(trial.target, environment, knowledge).target)
     rules = trial.config.rules_in_force()
     installed = read_installed(environment.sites)
-    has_gpu = bool(detect_gpus(knowledge).gpus)
+    gpus_here = detect_gpus(knowledge).gpus or ()
     built_in = BuiltInProbes(knowledge)
     scripts = [
         *_import_scripts(trial, installed, environment),
-        *built_in.scripts_for(installed.versions, trial.target, has_gpu=has_gpu),
+        *built_in.scripts_for(installed.versions, trial.target, gpus_here),
     ]
     if not scripts:
         return PartialReport(unchecked=(Unchecked("Anything", "there is nothing to import"),))
@@ -92,7 +92,7 @@ def try_environment(trial: Trial, environment: Environment) -> PartialReport:
             passed.append(script.name)
         elif result.status == SKIPPED:
             skipped.append(Unchecked(script.name, result.last_line))
-        elif not has_gpu and built_in.asks_for_a_gpu(result.last_line):
+        elif not gpus_here and built_in.asks_for_a_gpu(result.last_line):
             skipped.append(Unchecked(script.name, "it stops at once on a machine with no GPU"))
         else:
             failure = _failure(script, result, trial, rules, environment, installed)
