@@ -62,6 +62,16 @@ def server(index, serve, monkeypatch):
     return started
 
 
+@pytest.fixture(params=["pip", "uv"])
+def installer(request):
+    """Runs a test once with each installer."""
+    if request.param == "pip":
+        request.getfixturevalue("without_uv")
+    elif not shutil.which("uv"):
+        pytest.skip("needs uv on PATH")
+    return request.param
+
+
 @pytest.fixture
 def without_uv(monkeypatch):
     which = shutil.which

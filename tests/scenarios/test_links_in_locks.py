@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.index import metadata_text
 from support.project import TARGET, Venv, lock, pins, run, write, write_rule
 
 HAS, LACKS = {"hub.py": "def fetch(url, token=None): pass"}, {"hub.py": ""}
@@ -159,3 +160,18 @@ def test_diagnose_names_both_sides_and_the_releases_that_have_the_name(index):
     assert (list(found["packages"]), found["fix"][-12:]) == (["app", "timm"], " 'timm<=0.3'")
     (found,) = run("diagnose", "log", "--offline", "--format", "json").json["findings"]
     assert (found["confidence"], found["fix"]) == ("medium", "")
+
+
+def test_an_sdist_may_import_an_extension_that_its_build_makes(index):
+    info = metadata_text("fast", "1")
+    index.add_sdist("fast 1", {"PKG-INFO": info, "fast/__init__.py": "import fast_2_cuda"})
+    result = lock("fast")
+    assert (result.status, "fast_2_cuda" in result.err) == (0, False)
+
+
+def test_a_module_that_wraps_its_namesake_needs_the_real_one(index):
+    alters_path = "import sys\nsys.path.append('x')\nimport app.tensorboard"
+    files = {"app/__init__.py": alters_path, "app/tensorboard/__init__.py": "import tensorboard"}
+    index.add("app 1", files=files)
+    index.add("tensorboard 2", files={"tensorboard.py": ""})
+    assert (lock("app").status, pins()) == (0, {"app": "1", "tensorboard": "2"})

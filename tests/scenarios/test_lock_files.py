@@ -136,3 +136,34 @@ def test_pylock_does_not_record_a_token_from_pips_own_settings(index, serve, mon
     result = lock("a", "-o", "pylock.toml")
     assert (result.status, "k3y5ecret" in result.err) == (2, False)
     assert lock("a", "-o", "pylock.toml", "-i", url).status == 0
+
+
+def test_the_summary_names_the_input_and_what_was_passed_over(stack):
+    write("pyproject.toml", '[project]\nname = "x"\ndependencies = ["lib"]')
+    assert "note: the input is requirements.in, and not pyproject.toml" in lock("app").err
+
+
+def test_pip_tools_dry_run_prints_the_lock(stack):
+    write("pyproject.toml", "[tool.pip-tools]\ndry-run = true")
+    assert ("app==1" in lock("app").out, Path("requirements.txt").exists()) == (True, False)
+
+
+def test_refresh_finds_every_lock_outside_git(stack):
+    Path(".git").rmdir()
+    lock("app", "-o", "requirements-h100.txt")
+    assert "requirements-h100.txt is up to date" in run("lock", "--refresh").err
+
+
+@pytest.mark.parametrize(("python", "chosen"), [("3.11", "2"), ("3.11.9", "3")])
+def test_a_release_that_needs_a_later_patch_of_python_is_named(stack, index, python, chosen):
+    index.add("lib 3", python=">=3.11.1")
+    result = lock("lib", "--python-version", python)
+    assert pins() == {"lib": chosen}
+    assert ("note: lib 3 needs Python >=3.11.1" in result.err) == (chosen == "2")
+
+
+@pytest.mark.parametrize("line", ["opencv=4.10.0", "opencv==4.10.0", "opencv=4.10.0=py311_0"])
+def test_a_pin_of_condas_finds_the_release_that_the_index_numbers_further(index, line):
+    index.releases("opencv-python", "4.10.0.82 4.10.0.84 4.11.0.86")
+    write("environment.yml", f"dependencies:\n  - {line}\n")
+    assert (run("environment.yml", *TARGET).status, pins()) == (0, {"opencv-python": "4.10.0.84"})

@@ -97,3 +97,59 @@ def test_windows_is_told_that_the_default_wheel_has_no_cuda(index):
     write("requirements.in", "torch")
     result = run("lock", "--python-version=3.11", "--platform=windows", "--gpu=RTX 4090")
     assert "the default wheel for Windows has no CUDA" in result.err
+
+
+@pytest.mark.parametrize(
+    ("gpu", "torch"), [("GTX 1080", "2.9.0+cu126"), ("RTX 5090", "2.16.0+cu132")]
+)
+def test_auto_heeds_the_architecture_on_windows(mirror, tmp_path, gpu, torch):
+    for variant, version in {"cu126": "2.9.0", "cu128": "2.10.0", "cu132": "2.16.0"}.items():
+        builds = FolderIndex(tmp_path / "whl/test" / variant)
+        builds.add(f"torch {version}+{variant}", tag="py3-none-win_amd64")
+    flags = ("--torch-index-url", f"{mirror.url}/test", "--platform=windows", "--driver=595")
+    lock(mirror, "torch", *flags, "--torch-backend=auto", "--gpu", gpu)
+    assert pins() == {"torch": torch}
+
+
+def test_the_root_of_the_index_may_refuse_a_name_that_it_lacks(mirror, tmp_path):
+    write(tmp_path / "whl/torch/index.html", (tmp_path / "whl/cpu/torch/index.html").read_text())
+    page = tmp_path / "whl/torch/index.html"
+    page.write_text(page.read_text().replace('href="', 'href="../cpu/torch/'))
+    result = lock(mirror, f"--extra-index-url {mirror.url}\ntorch==2.7.1+cpu", "--gpu", "none")
+    assert (result.status, pins()) == (0, {"torch": "2.7.1+cpu", "jinja2": "3"})
+
+
+def test_a_nightly_gets_the_triton_that_only_its_index_has(mirror, index, tmp_path):
+    index.add("triton 3.6.0")
+    nightly = FolderIndex(tmp_path / "whl/nightly/cu130")
+    nightly.add("torch 2.17.0.dev1+cu130", "triton==3.7.0+git1234", "rocm-sdk-core", tag=LINUX)
+    nightly.add("triton 3.7.0+git1234", tag=LINUX)
+    nightly.add("rocm-sdk-core 7", tag=LINUX)
+    lock(mirror, f"--pre\n--index-url {mirror.url}/nightly/cu130\ntorch", "--gpu", "none")
+    assert (pins()["triton"], pins()["rocm-sdk-core"]) == ("3.7.0+git1234", "7")
+
+
+def test_a_wheel_with_no_label_is_installed_from_the_index_that_was_chosen(
+    mirror, index, tmp_path, without_uv
+):
+    builds = FolderIndex(tmp_path / "whl/test/cu126")
+    builds.add("torch 2.7.1+cu126", tag=LINUX)
+    builds.add("xformers 0.0.31", "torch", files={"xformers.py": "chosen"})
+    index.add("xformers 0.0.31", "torch", files={"xformers.py": "default"})
+    venv = Venv()
+    write("requirements.in", "xformers")
+    flags = ("--torch-index-url", f"{mirror.url}/test", "--torch-backend", "cu126")
+    assert run("lock", *flags, "--venv", "venv", "--gpu", "none", "--no-link-check").status == 0
+    venv.pip_install("-r", "requirements.txt")
+    assert (venv.site / "xformers.py").read_text() == "chosen"
+
+
+def test_another_projects_index_of_the_same_layout_serves_its_own_packages(index, tmp_path, serve):
+    index.add("torch 2.5.1", tag=LINUX)
+    index.add("llama 1")
+    FolderIndex(tmp_path / "theirs/cu124").add("llama 2")
+    server = serve(SimpleNamespace(folder=tmp_path / "theirs"), prefix="/llama/whl")
+    server.json = False
+    write("requirements.in", f"--extra-index-url {server.url}/cu124\ntorch\nllama")
+    run("lock", *TARGET, "--gpu", "none")
+    assert pins() == {"llama": "2", "torch": "2.5.1"}

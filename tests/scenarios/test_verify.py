@@ -95,3 +95,21 @@ def test_a_failed_run_moves_a_pin_only_with_relax(index, flags, status):
     result = run("lock", "--verify", "--rules", "rules", *HERE, *flags)
     assert (result.status, "app==2 -> app==1" in result.err) == (status, bool(flags))
     assert Path("requirements.txt").exists() == bool(flags)
+
+
+@pytest.mark.parametrize("has_protobuf", [False, True])
+def test_a_module_of_a_hosted_notebook_fails_no_lock(index, has_protobuf):
+    index.add("app 1", files=dict.fromkeys(["app.py", *["google/protobuf.py"] * has_protobuf], ""))
+    write("requirements.in", "app")
+    write("main.py", "import app\nfrom google.colab import drive\n")
+    assert run("lock", "--source", "main.py", *HERE).err.count("google") == 0
+    result = verify()
+    assert (result.status, result.json["checked"][0]) == (0, "import app")
+    assert [gap["what"] for gap in result.json["unchecked"]] == ["import google.colab"]
+
+
+def test_triton_is_not_probed_for_a_gpu_that_it_never_supported():
+    Venv().put("triton 3.1.0", files={"triton/__init__.py": ""})
+    result = verify("venv", "--gpu", "GTX 1080", "--offline")
+    assert result.status == 0
+    assert "triton never supported a GPU below 7.0" in result.out

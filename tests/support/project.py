@@ -90,6 +90,15 @@ class Venv:
             (self.site / path).write_bytes(data)
         return info
 
+    def pip_install(self, *words):
+        pip = [sys.executable, "-m", "pip", "--python", self.python]
+        subprocess.run([*pip, "install", "--quiet", *words], check=True)
+
+    def snapshot(self):
+        """The content of every file, and None for every folder."""
+        paths = (path for path in self.folder.rglob("*") if not path.is_symlink())
+        return {path: path.read_bytes() if path.is_file() else None for path in paths}
+
     @property
     def installed(self):
         return sorted(path.stem for path in self.site.glob("*.dist-info"))

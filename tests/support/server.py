@@ -130,8 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.send_usual()
 
-    def do_HEAD(self):
-        self.do_GET()
+    do_HEAD = do_POST = do_GET
 
     def send_usual(self):
         # As a proxy, it is sent whole URLs, and answers them from its own index.

@@ -64,6 +64,11 @@ class TorchTable(Struct, frozen=True):
         cuda = cuda_of_variant(variant)
         return TorchBuild("cuda", cuda) if cuda else None
 
+    def may_run_on(self, variant: str, capability: Version) -> bool:
+        """Whether a variant may have kernels for a GPU: some known build has, or none is known."""
+        builds = [row.build for row in self.rows if variant in row.variants]
+        return not builds or any(build.has_kernels_for(capability) for build in builds)
+
     def driver_floor(self, cuda: Version, platform: Platform | None) -> Version | None:
         """Return the oldest driver that runs machine code built with this CUDA version."""
         exact = self.driver_floors.get(f"{cuda.major}.{cuda.minor}")

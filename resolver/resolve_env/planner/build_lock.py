@@ -19,6 +19,7 @@ from resolve_env.planner.lock_sources import (
     unaddressed_notices,
     with_file_addresses,
 )
+from resolve_env.planner.patch_releases import patch_notices
 from resolve_env.planner.plan import Plan
 from resolve_env.planner.request import Request
 from resolve_env.solver.catalog import Catalog
@@ -55,6 +56,7 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
             *request.inputs.notices,
             *request.config.notices,
             *_release_notices(request, plan, locked=set(previous)),
+            *patch_notices(request, plan),
             *_hints(request, pins),
             *_source_notices(request),
             *(() if has_hashes else unaddressed_notices(pins, catalog)),

@@ -146,7 +146,7 @@ def _locked_variant(request: Request) -> str | None:
 def _loadable_variants(request: Request) -> list[str]:
     """Return the builds that the target's driver can load, newest first.
 
-    Whether each has kernels for the GPUs depends on the release, so the solver judges that.
+    One that never had kernels for the GPUs is left out. The solver judges each other by release.
     """
     target, table = request.machine.target, request.config.knowledge.torch
     if target.platform and target.platform.system == "macos":
@@ -159,10 +159,12 @@ def _loadable_variants(request: Request) -> list[str]:
         return rocm if has_amd else ["cpu"]
     if target.driver is None:
         raise InputError("--torch-backend auto needs to know the target's driver", "add --driver")
+    capabilities = [gpu.capability for gpu in target.nvidia_gpus if gpu.capability]
     loadable = []
     for variant in table.variants:
         cuda = cuda_of_variant(variant)
         floor = table.driver_floor(cuda, target.platform) if cuda else None
-        if floor and not is_driver_below(target.driver, floor):
+        may_run = all(table.may_run_on(variant, each) for each in capabilities)
+        if floor and may_run and not is_driver_below(target.driver, floor):
             loadable.append(variant)
     return loadable

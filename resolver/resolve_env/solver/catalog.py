@@ -246,7 +246,7 @@ class Catalog:
         return file.yanked, is_sdist, tag_rank, -_build_number(file)
 
     def _runs_here(self, requires_python: str) -> bool:
-        return _admits(requires_python, self._python)
+        return admits(requires_python, self._python)
 
     def _read_requires(self, key: tuple[str, int, str]) -> tuple[Demand, ...]:
         name, position, extra = key
@@ -275,7 +275,8 @@ def _build_number(wheel: File) -> int:
 
 
 @cache
-def _admits(requires_python: str, python: Version) -> bool:
+def admits(requires_python: str, python: Version) -> bool:
+    """Return whether a Requires-Python allows this Python."""
     try:
         return SpecifierSet(requires_python).contains(python, prereleases=True)
     except InvalidSpecifier:
