@@ -1,4 +1,4 @@
-"""A secret is planted for every command, and looked for in all that it prints, writes and starts."""
+"""A secret is planted for every command, and sought in all that it prints, writes and starts."""
 
 import os
 import shutil
@@ -16,7 +16,8 @@ BACKEND = """
 import zipfile
 def build_wheel(folder, *rest, **more):
     with zipfile.ZipFile(f"{folder}/tool-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("tool-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: tool\\nVersion: 1")
+        metadata = "Metadata-Version: 2.1\\nName: tool\\nVersion: 1"
+        wheel.writestr("tool-1.dist-info/METADATA", metadata)
         wheel.writestr("tool-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr("tool-1.dist-info/RECORD", "")
     return "tool-1-py3-none-any.whl"
@@ -49,7 +50,8 @@ COMMANDS = (
     "lock --gpu none --verify",
     "lock --refresh --check",
     "why a",
-    "check requirements.in requirements.txt --link-check -v",
+    "check requirements.in --link-check -v",
+    "check requirements.txt",
     "check requirements.in --format sarif",
     "rules export",
     "verify",

@@ -153,3 +153,16 @@ def test_another_projects_index_of_the_same_layout_serves_its_own_packages(index
     write("requirements.in", f"--extra-index-url {server.url}/cu124\ntorch\nllama")
     run("lock", *TARGET, "--gpu", "none")
     assert pins() == {"llama": "2", "torch": "2.5.1"}
+
+
+@pytest.mark.parametrize(("path", "status"), [("/whl/cu124", 1), ("/llama/whl/cu124", 0)])
+def test_check_does_not_take_another_projects_index_for_a_build_of_torch(path, status):
+    write("pins.txt", f"--extra-index-url http://127.0.0.1{path}\ntorch==2.6.0")
+    result = run("check", "pins.txt", "--gpu", "RTX 5090")
+    assert (result.status, "that of torch 2.6.0 is not known" in result.out) == (status, not status)
+
+
+def test_condas_own_packages_choose_the_build():
+    write("environment.yml", "dependencies:\n  - pytorch=2.2.2\n  - pytorch-cuda=11.8\n")
+    flags = ("--gpu", "T4", "--driver", "470", "--format", "json")
+    assert "torch-driver-too-old" not in run("check", "environment.yml", *flags).ids

@@ -38,7 +38,8 @@ def run(*words):
         contextlib.redirect_stderr(err := io.StringIO()),
     ):
         status = main([str(word) for word in words])
-    assert "Traceback" not in err.getvalue(), err.getvalue()
+    # That file is in every traceback of ours, and in none of an installer's.
+    assert "resolve_env/cli/main.py" not in err.getvalue().replace("\\", "/"), err.getvalue()
     return Run(status, out.getvalue(), err.getvalue())
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from resolve_env.config.option import Place
 from resolve_env.config.schema import OPTIONS, Declaration, Paths, Reasons, options_in
+from resolve_env.inputs.demands import parse_url
 from resolve_env.model.lock import Record
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
@@ -42,6 +43,9 @@ class Layer(Struct, frozen=True):
     def read(self, declared: Declaration) -> Any:
         """Return an option's value, as its declared type. Raises InputError for a bad one."""
         key, kind, parse = declared.key, declared.kind, declared.option.parse
+        if declared.option.is_url:
+            for text in self.table.texts(key):
+                self.table.convert(key, parse_url, text)
         if kind == Paths:
             return self.paths(key)
         if kind == Path | None:

@@ -179,8 +179,7 @@ def _check_exists(url: Url, sources: Sources) -> None:
     if not address.startswith("file:"):
         return
     is_page = url in sources.find_links or (isinstance(url, ProjectIndex) and url.is_flat)
-    # With no `://` to go by, anything before an @ or after a ? may be the secret.
-    shown = re.sub(r"\?.*", "?****", re.sub(r".*@", "****@", str(url)))
+    shown = url.shown_as_mistyped
     hint = "a URL begins with https:// or http://"
     if is_page and not local_path(address).exists():
         raise InputError(f"the links at {shown} are neither a URL, a folder nor a page", hint)

@@ -293,7 +293,7 @@ def _existing_path(typed: str, demand: Demand) -> Path | None:
     hint = ""
     if _CONDA_BUILD.search(path.as_posix()):
         hint = "conda's packages leave such paths in `pip freeze`; use `pip list --format=freeze`"
-    raise InputError(f"{Url(typed)} does not exist", hint)
+    raise InputError(f"{Url(typed).shown_as_mistyped} does not exist", hint)
 
 
 def _path_for_lock(typed: str, path: Path) -> str:

@@ -1,5 +1,6 @@
 """How an environment differs from what is ordered, as far as that can be told before fetching."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from resolve_env.install.removal import is_ours_to_change
 from resolve_env.machine.installed import Distribution, Installed, name_in_record
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.lost_files import lost_files, lost_its_record
+
+_HASH = re.compile(r"#sha256=\w+$")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ def _is_what_is_asked(found: Distribution, item: Item) -> bool:
     # What is on this disk may have changed under the same name.
     if location.startswith("file:") or found.url is None:
         return False
-    return found.url.address == location and found.editable == item.demand.editable
+    is_same_address = _HASH.sub("", found.url.address) == _HASH.sub("", location)
+    return is_same_address and found.editable == item.demand.editable
 
 
 def _badly_recorded(installed: Installed) -> set[str]:

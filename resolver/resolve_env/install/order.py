@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from resolve_env.inputs.requirements import logical_lines, read_requirements
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.demand import Demand, Inputs
@@ -63,9 +65,12 @@ def requirements_order(path: Path, text: str, environment: Environment) -> Order
     read_requirements(path, inputs, text=text)
     texts = {file: text if file == path else read_text(file) for file in inputs.files}
     options = dict(_options_by_line(texts))
+    demands = applicable(inputs.demands, environment.markers)
     items = []
-    for demand in applicable(inputs.demands, environment.markers):
+    for demand in demands:
         assert demand.origin
+        if not demand.url and any(_is_file_of(demand, other) for other in demands if other.url):
+            continue  # By its name alone, it could come from another index.
         items.append(Item(demand, options.get((demand.origin.path, demand.origin.line), "")))
     return Order(tuple(items), inputs.sources)
 
@@ -79,6 +84,15 @@ def location_of(url: Url) -> str:
     if os.path.exists(address):
         path, mark, fragment = address, "", ""
     return Path(os.path.abspath(os.path.expanduser(path))).as_uri() + mark + fragment
+
+
+def _is_file_of(pin: Demand, located: Demand) -> bool:
+    """Whether a line with an address or a path gives the file of a pinned package."""
+    if located.name:
+        return located.name == pin.name
+    assert located.url
+    filename = canonicalize_name(os.path.basename(located.url.typed))
+    return filename.startswith(canonicalize_name(f"{pin.name}-{pin.pinned}-"))
 
 
 def _options_by_line(texts: dict[Path, str]) -> Iterator[tuple[tuple[Path, int], str]]:

@@ -4,6 +4,7 @@ Its arguments can be read by other users, its file may outlive a crash, and its 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from resolve_env.index.credentials import closest
@@ -23,7 +24,7 @@ class Secrets:
         """The credentials of these URLs are used for any address on their servers."""
         self.variables: dict[str, str] = {}
         self._signed_urls = [
-            Url(url.typed.removeprefix("git+"))
+            replace(url, typed=url.typed.removeprefix("git+"))
             for url in signed_urls
             if url.credentials and not url.unset
         ]

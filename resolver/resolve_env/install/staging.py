@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +25,7 @@ _INSTALLER_VARIABLES = {
     "PIP_CONSTRAINT": os.devnull,
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_ROOT_USER_ACTION": "ignore",
+    "PIP_NO_INPUT": "1",
     # uv would break a long address over lines, and a secret in it would not be recognised.
     "UV_NO_WRAP": "1",
     # An old pip would leave compiled files of its own in the environment.
@@ -61,6 +63,9 @@ def _run(
         *(_line(item, order, secrets) for item in items),
     ]
     variables = os.environ | secrets.variables | _variables(order)
+    if "keyring-provider" not in pip.values:
+        # A pip that may not ask questions uses keyring only if it is told which way.
+        variables["PIP_KEYRING_PROVIDER"] = "subprocess" if shutil.which("keyring") else "import"
     if index and not order.sources.no_index:
         # uv would put this variable, or its own settings, before the index that the file names.
         variables["UV_DEFAULT_INDEX"] = secrets.in_full(index)

@@ -68,6 +68,13 @@ class Url:
         return redact(self.typed)
 
     @property
+    def shown_as_mistyped(self) -> str:
+        """For what is neither a URL nor a path that exists: all that may be a secret is hidden."""
+        if self.typed.startswith((".", "/", "~")):
+            return str(self)
+        return re.sub(r"\?.*", "?****", re.sub(r"^(\w+://)?.*@", r"\1****@", str(self)))
+
+    @property
     def address(self) -> str:
         """The address to fetch, with its variables expanded and without credentials."""
         return _USERINFO.sub("", expand_variables(self._without_credentials), count=1)

@@ -239,7 +239,7 @@ def _without_unknown_conda_packages(inputs: Inputs, config: Config) -> Inputs:
     kept, left = [], []
     for demand in inputs.demands:
         if not demand.conda or demand.name in known:
-            kept.append(replace(demand, conda=False))
+            kept.append(demand)
         elif demand.name != "pip":
             left.append(f"{demand.name} ({demand.origin})")
     notices = list(inputs.notices)

@@ -23,7 +23,7 @@ from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
 from resolve_env.model.sources import Sources
 from resolve_env.model.target import Target
-from resolve_env.model.url import Url
+from resolve_env.model.url import Url, redact
 from resolve_env.sandbox.probes import BuiltInProbes, ProbeScript
 from resolve_env.sandbox.process import SKIPPED, ProbeResult, run_probe
 from resolve_env.sandbox.scratch import find_python, hold_exactly, scratch_environment
@@ -124,7 +124,7 @@ def _failure(
     settings, knowledge = trial.config.settings, trial.config.knowledge
     log = Log(read_log(io.BytesIO(result.output.encode())), knowledge)
     error_lines = _ERROR_LINE.findall(log.text) or [result.last_line]
-    symptom = error_lines[-1][:_LONGEST_SYMPTOM] or f"exit status {result.status}"
+    symptom = redact(error_lines[-1])[:_LONGEST_SYMPTOM] or f"exit status {result.status}"
     access = index_access(settings) if settings.link_check else None
     causes = explain(log, rules, knowledge, trial.target, environment, access).findings
     if causes and causes[0].confidence != "low":
