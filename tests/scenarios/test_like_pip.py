@@ -98,7 +98,7 @@ def test_generated_files_are_read_or_refused_as_pip_does(seed, monkeypatch):
         generate_files(rng)
         try:
             expected = as_pip_reads("r.in")
-        except PipError:
+        except (PipError, ValueError):  # An older pip lets the error of a bad marker through.
             with pytest.raises(InputError):
                 as_we_read("r.in")
         else:
