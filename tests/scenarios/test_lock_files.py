@@ -167,3 +167,23 @@ def test_a_pin_of_condas_finds_the_release_that_the_index_numbers_further(index,
     index.releases("opencv-python", "4.10.0.82 4.10.0.84 4.11.0.86")
     write("environment.yml", f"dependencies:\n  - {line}\n")
     assert (run("environment.yml", *TARGET).status, pins()) == (0, {"opencv-python": "4.10.0.84"})
+
+
+@pytest.mark.parametrize(
+    ("needs", "python", "recorded"),
+    [
+        ('shim; python_full_version < "3.11.7"', "", "3.11.7"),
+        ('shim; python_full_version < "3.11"', "", "3.11"),
+        ("shim", ">=3.11.2", "3.11.7"),
+        ("shim", ">=3.11", "3.11"),
+    ],
+)
+def test_a_lock_records_the_patch_release_only_where_it_matters(index, needs, python, recorded):
+    index.add("app 1", needs, python=python)
+    index.add("shim 1")
+    write("requirements.in", "app\n")
+    settings = write("resolve-env.toml", 'python-version = "3.11.7"')
+    assert run("lock", "--platform", "linux", "--gpu", "none").status == 0
+    assert f'python-version = "{recorded}"' in Path("requirements.txt").read_text()
+    settings.unlink()
+    assert run("lock", "--refresh", "--check").status == 0

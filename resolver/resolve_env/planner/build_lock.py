@@ -19,10 +19,9 @@ from resolve_env.planner.lock_sources import (
     unaddressed_notices,
     with_file_addresses,
 )
-from resolve_env.planner.patch_releases import patch_notices
+from resolve_env.planner.patch_releases import depends_on_patch, patch_notices
 from resolve_env.planner.plan import Plan
 from resolve_env.planner.request import Request
-from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.policy import LONG_WALK_DAYS, Resolution
 from resolve_env.solver.release import Release
 from resolve_env.system.files import relative
@@ -35,7 +34,7 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
     """Return the lock for a plan, not yet written. `report` is what is still wrong with it."""
     existing, catalog = request.existing, plan.problem.catalog
     pins = pins_of(request, plan, report.findings)
-    text = lock_text(request, pins, catalog)
+    text = lock_text(request, pins, plan)
     previous = existing.versions_for(catalog.markers) if existing else {}
     has_hashes = request.is_for_pylock or request.settings.generate_hashes
     return LockResult(
@@ -108,9 +107,11 @@ def pins_of(request: Request, plan: Plan, findings: Sequence[Finding] = ()) -> t
     return tuple(pins)
 
 
-def lock_text(request: Request, pins: tuple[Pin, ...], catalog: Catalog) -> str:
+def lock_text(request: Request, pins: tuple[Pin, ...], plan: Plan) -> str:
     """Return the text of a lock, in the format and the style that the request asks for."""
-    settings, record = request.settings, request.record
+    settings, record, catalog = request.settings, request.record, plan.problem.catalog
+    if depends_on_patch(request, plan):
+        record = replace(record, target=request.machine.target.as_settings(patch=True))
     url_sources = [pin.url_source for pin in pins if pin.url_source]
     if refs := [f"{source.url}@{source.ref}" for source in url_sources if source.commit]:
         record = replace(record, options={**record.options, GIT_REFS: refs})

@@ -56,7 +56,7 @@ class RunEvidence:
         if _pins(plan) not in self._runs:
             request = self._request
             path = request.output or Path("requirements.txt")
-            text = lock_text(request, pins_of(request, plan), plan.problem.catalog)
+            text = lock_text(request, pins_of(request, plan), plan)
             self._runs[_pins(plan)] = try_lock(
                 self._trial, path, text, request.sources, self._scratch
             )
