@@ -4,6 +4,7 @@ Each part is read when it is first asked for, since most commands need only a fe
 """
 
 import hashlib
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -16,6 +17,8 @@ from packaging.version import Version
 
 import resolve_env_knowledge
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.build_fault import BuildFault
+from resolve_env.model.changed_call import ChangedCall
 from resolve_env.model.torch_build import TORCH
 from resolve_env.model.torch_table import TorchTable
 from resolve_env.system.files import read_bytes, read_toml
@@ -94,6 +97,16 @@ class Knowledge:
         return convert(self._read("misnamed.toml"), Misnamed)
 
     @cached_property
+    def build_faults(self) -> tuple[BuildFault, ...]:
+        """The known reasons why sdists do not build."""
+        return convert(self._read("builds.toml")["fault"], tuple[BuildFault, ...])
+
+    @cached_property
+    def changed_calls(self) -> tuple[ChangedCall, ...]:
+        """The calls whose meaning a release changed."""
+        return convert(self._read("changes.toml")["change"], tuple[ChangedCall, ...])
+
+    @cached_property
     def uses(self) -> dict[str, list[str]]:
         """What a project may declare that it does, each with the patterns that show it in code."""
         uses = self._read("uses.toml")
@@ -101,8 +114,25 @@ class Knowledge:
 
     @cached_property
     def module_providers(self) -> dict[str, list[str]]:
-        """The distributions that provide each top-level module, the usual one first."""
-        return dict(self._modules["provided-by"])
+        """The distributions that provide each module: a top-level one, or a part of a namespace."""
+        return {**self._read("providers.toml"), **self._modules["provided-by"]}
+
+    def established_provider(self, module: str) -> str:
+        """Return the distribution that people mean when they import a module; "" if in doubt."""
+        names = self.module_providers.get(module, [])
+        is_settled = len(names) == 1 or (names and module in self._modules["provided-by"])
+        return names[0] if is_settled else ""
+
+    @cached_property
+    def common_names(self) -> frozenset[str]:
+        """Names that so many projects give their own modules that they point to no package."""
+        return frozenset(self._modules["common-names"])
+
+    def parts_of_namespace(self, namespace: str, code: str) -> list[str]:
+        """Return the parts of a namespace that have providers, and that some code imports."""
+        dotted = re.sub(r"from (\S+) import ", r"\1.", code)
+        parts = (name for name in self.module_providers if name.startswith(f"{namespace}."))
+        return [name for name in parts if re.search(rf"\b{re.escape(name)}\b", dotted)]
 
     @cached_property
     def known_providers(self) -> frozenset[str]:
@@ -136,6 +166,11 @@ class Knowledge:
     def version_parsers(self) -> tuple[str, ...]:
         """The dotted names of functions that turn text into a version."""
         return tuple(self._modules["version-parsers"])
+
+    @cached_property
+    def runtime_checks(self) -> dict[str, int]:
+        """Functions that refuse a version later than their own, with where that is passed."""
+        return dict(self._modules["runtime-checks"])
 
     @cached_property
     def gpu_tests(self) -> frozenset[str]:

@@ -65,6 +65,7 @@ def test_lock_verify_leaves_the_old_lock_if_nothing_passes(index):
     lock("app")
     old = Path("requirements.txt").read_bytes()
     index.add("app 2", files={"app.py": "1 / 0"})
+    write("requirements.in", "app>=2")
     result = run("lock", "--verify", "-U", *HERE)
     assert (result.status, "ZeroDivisionError" in result.err) == (1, True)
     assert Path("requirements.txt").read_bytes() == old

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from packaging.requirements import Requirement
@@ -62,20 +63,27 @@ def write_template(rule_id: str, requirements: Sequence[str], folder: Path) -> P
 
 
 def write_mined_rule(rule: Rule, folder: Path) -> Path:
-    """Write a rule that has a probe, and one set of conditions that are all on packages."""
+    """Write a rule that was found by machine. Raises InputError if its file exists."""
+    return _create(rule_path(folder, rule.packages[0], rule.id), rule_text(rule))
+
+
+def rule_text(rule: Rule) -> str:
+    """Return the file of a rule that has a probe, and one set of conditions, all on packages."""
     assert rule.probe
     (when,) = rule.when
     packages = tomlkit.inline_table()
     packages.update({name: str(bounds) for name, bounds in when.packages.items()})
     keys = ("id", "summary", "severity", "cause", "remedy", "evidence", "sources", "symptoms")
-    document = {
+    document: dict[str, Any] = {
         "format": FORMAT,
         **{key: getattr(rule, key) for key in (*keys, "context", "move", "missing")},
         "breaks-import": rule.breaks_import,
         "when": {"packages": packages},
         "probe": {key: getattr(rule.probe, key) for key in ("code", "python", "fails", "passes")},
     }
-    return _create(rule_path(folder, rule.packages[0], rule.id), tomlkit.dumps(document))
+    if rule.probe.date:
+        document["probe"]["date"] = rule.probe.date
+    return tomlkit.dumps(document)
 
 
 def _name_and_range(text: str) -> tuple[str, str]:

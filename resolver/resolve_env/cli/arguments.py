@@ -110,6 +110,10 @@ _RULES_ACTIONS = {
         "write rules for what the link check finds",
         (Operand("packages", "PACKAGE", "default: the core packages", "*"),),
     ),
+    "modules": Command(
+        "print the table of which package provides which module",
+        (Operand("packages", "PACKAGE", "besides those that it has", "*"),),
+    ),
 }
 
 

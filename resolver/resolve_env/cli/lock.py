@@ -14,6 +14,8 @@ from resolve_env.model.results import LockResult, NoSolutionError
 from resolve_env.report import locking
 from resolve_env.report.findings import finding_lines
 from resolve_env.system.errors import InputError, did_you_mean
+from resolve_env.system.progress import no_progress
+from resolve_env.system.text import one_line
 
 
 def run(invocation: Invocation) -> int:
@@ -37,7 +39,11 @@ def _run_one(flags: Flags, settings: Settings, to_refresh: Path | None) -> int:
     try:
         with console.progress(shown=not settings.quiet) as status_line:
             progress = _print_fetch if settings.verbose else status_line
-            result = refresh(flags, to_refresh, progress) if to_refresh else lock(flags, progress)
+            announce = no_progress if settings.quiet else _print_line
+            if to_refresh:
+                result = refresh(flags, to_refresh, progress, announce)
+            else:
+                result = lock(flags, progress, announce)
     except NoSolutionError as error:
         if settings.format == "json":
             console.print_json(locking.no_solution_json(error))
@@ -54,6 +60,10 @@ def _run_one(flags: Flags, settings: Settings, to_refresh: Path | None) -> int:
 
 def _print_fetch(what: str) -> None:
     console.print_messages([console.stderr_pen().line("fetching ", what)])
+
+
+def _print_line(text: str) -> None:
+    console.print_messages([one_line(text)])
 
 
 def _print_text(result: LockResult, settings: Settings, *, is_stale: bool) -> None:

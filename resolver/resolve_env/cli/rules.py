@@ -30,6 +30,7 @@ def run(invocation: Invocation) -> int:
         "rules lint": _lint,
         "rules probe": _probe,
         "rules mine": _mine,
+        "rules modules": _modules,
     }
     flags = invocation.flags
     if folders := invocation.operands.get("folders"):
@@ -134,6 +135,17 @@ def _mine(invocation: Invocation, config: Config) -> int:
         console.print_result([one_line(shown(path))])
         written += 1
     console.notice(f"{count(written, 'new rule')}; `resolve-env rules probe` confirms them")
+    return status.CLEAN
+
+
+def _modules(invocation: Invocation, config: Config) -> int:
+    from resolve_env.authoring.modules import modules_table
+
+    with console.progress() as progress:
+        text, left_out = modules_table(invocation.operands.get("packages", ()), config, progress)
+    sys.stdout.write(text)
+    if left_out:
+        console.notice(f"no wheel gives a module of its own for {', '.join(left_out)}")
     return status.CLEAN
 
 

@@ -40,7 +40,8 @@ def install_moves(subject: EnvironmentToAudit, before: Report, moves: list[Move]
     items = tuple(Item(Demand(move.name, SpecifierSet(f"=={move.new}"))) for move in moves)
     access = index_access(settings, subject.environment)
     with changing(subject.environment) as transaction:
-        fill(transaction, Order(items, sources_for(settings), access))
+        faults = subject.config.knowledge.build_faults
+        fill(transaction, Order(items, sources_for(settings), access, build_faults=faults))
         known = set(map(_identity, before.findings))
         new_errors = [
             finding

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from resolve_env.commands.lock import import_evidence, open_request, plan_lock
+from resolve_env.commands.lock import open_request, plan_lock, reading_evidence
 from resolve_env.config.layers import Flags
 from resolve_env.model.finding import Finding, worst_first
 from resolve_env.planner.plan import judge_plan
@@ -34,7 +34,7 @@ def export(flags: Flags, progress: Progress) -> Exported:
     """Work out the constraints, and write them if the flags name a file."""
     request = new_request({**flags, "output-file": str(STDIO), "upgrade": True})
     with open_request(request, progress) as opened:
-        evidence = import_evidence(opened)
+        evidence = reading_evidence(opened)
         plan = plan_lock(opened, evidence)
         findings = worst_first(judge_plan(plan, evidence).findings)
         lines = [f"{_HEADER} {request.machine.target}.", *_lines(plan.resolution)]

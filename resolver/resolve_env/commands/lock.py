@@ -1,7 +1,7 @@
 """`lock`: from input files to a written lock. docs/architecture.md follows this path."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +11,19 @@ from resolve_env.config.indexes import catalog_for
 from resolve_env.config.layers import Flags
 from resolve_env.config.link_check import link_check_for
 from resolve_env.config.load import load_config
+from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.link.check import LinkCheck
 from resolve_env.lockfile.location import find_lock, our_locks
 from resolve_env.model.results import LockResult
 from resolve_env.planner.build_lock import build_lock, carried_reasons
+from resolve_env.planner.evidence.age import AgeEvidence
+from resolve_env.planner.evidence.builds import BuildEvidence
 from resolve_env.planner.evidence.imports import ImportEvidence
 from resolve_env.planner.evidence.names import NameEvidence
+from resolve_env.planner.learned import remembered
 from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan, judge_plan
 from resolve_env.planner.problem import problem_for
+from resolve_env.planner.providers import Providers
 from resolve_env.planner.relevance import with_relevance
 from resolve_env.planner.request import Request, new_request, recorded_request
 from resolve_env.solver.problem import Problem
@@ -34,16 +39,24 @@ class OpenRequest(Struct, frozen=True):
     request: Request
     problem: Problem
     link_check: LinkCheck
+    providers: Providers
 
 
-def lock(flags: Flags, progress: Progress = no_progress) -> LockResult:
-    """Write the lock that the flags ask for. Raises NoSolutionError if none is possible."""
-    return _write_lock(new_request(flags), progress)
+def lock(
+    flags: Flags, progress: Progress = no_progress, announce: Progress = no_progress
+) -> LockResult:
+    """Write the lock that the flags ask for. Raises NoSolutionError if none is possible.
+
+    `announce` is given a line for each step of a search by real runs.
+    """
+    return _write_lock(new_request(flags), progress, announce)
 
 
-def refresh(flags: Flags, path: Path, progress: Progress = no_progress) -> LockResult:
+def refresh(
+    flags: Flags, path: Path, progress: Progress = no_progress, announce: Progress = no_progress
+) -> LockResult:
     """Write a lock again, for the inputs, the options and the target that it records."""
-    return _write_lock(recorded_request(flags, path), progress)
+    return _write_lock(recorded_request(flags, path), progress, announce)
 
 
 def locks_to_refresh(flags: Flags) -> list[Path]:
@@ -54,15 +67,26 @@ def locks_to_refresh(flags: Flags) -> list[Path]:
     return our_locks() or [find_lock(load_config("why", flags).settings.output_file)]
 
 
-def _write_lock(request: Request, progress: Progress) -> LockResult:
-    with open_request(request, progress) as opened, _evidence_for(opened, progress) as evidence:
-        plan = plan_lock(opened, evidence)
-        result = build_lock(opened.request, plan, judge_plan(plan, evidence))
+def _write_lock(request: Request, progress: Progress, announce: Progress) -> LockResult:
+    with open_request(request, progress) as opened:
+        evidence = [NameEvidence(request.settings.ignore), *reading_evidence(opened)]
+        if request.settings.installs:
+            from resolve_env.commands.lock_runs import running
+
+            with running(opened.request, opened.providers, progress, announce) as runs:
+                result = runs.added_to(_result(opened, [*evidence, runs.evidence]))
+        else:
+            result = _result(opened, evidence)
     only_looks = request.settings.dry_run or request.settings.check
     if request.output is None or only_looks or result.failed or not result.changed:
         return result
     replace_file(request.output, result.text.encode())
     return replace(result, written=True)
+
+
+def _result(opened: OpenRequest, evidence: list[Evidence]) -> LockResult:
+    plan = plan_lock(opened, evidence)
+    return build_lock(opened.request, plan, judge_plan(plan, evidence))
 
 
 @contextmanager
@@ -75,11 +99,13 @@ def open_request(request: Request, progress: Progress) -> Iterator[OpenRequest]:
     config = request.config
     with (
         catalog_for(config, request.machine, request.sources, progress) as catalog,
-        link_check_for(config, request.files) as link_check,
+        link_check_for(config, request.files, served=request.serves_its_folder) as link_check,
     ):
         rules = link_check.rules_for_source(config.rules_in_force())
         problem = with_relevance(problem_for(request, catalog, rules), request)
-        yield OpenRequest(request, problem, link_check)
+        history = ReleaseHistory(problem.catalog, link_check.linker)
+        providers = Providers(problem, history, link_check.source)
+        yield OpenRequest(request, problem, link_check, providers)
 
 
 def plan_lock(opened: OpenRequest, evidence: list[Evidence]) -> Plan:
@@ -91,6 +117,7 @@ def plan_lock(opened: OpenRequest, evidence: list[Evidence]) -> Plan:
         may_relax=request.settings.relax,
         for_a_lock=True,
         explain_again=old_reasons.keys() - carried_reasons(request).keys(),
+        remembered=remembered(request, opened.problem),
     )
     try:
         return find_plan(goal, evidence)
@@ -99,22 +126,12 @@ def plan_lock(opened: OpenRequest, evidence: list[Evidence]) -> Plan:
         raise refusal(goal.problem, error.proof, suggest_change=not goal.may_relax) from None
 
 
-def import_evidence(opened: OpenRequest) -> list[Evidence]:
-    """Return the link check as evidence, unless it is turned off."""
-    is_on = opened.request.settings.link_check
-    return [ImportEvidence(opened.link_check, opened.problem)] if is_on else []
-
-
-@contextmanager
-def _evidence_for(opened: OpenRequest, progress: Progress) -> Iterator[list[Evidence]]:
-    """Give the kinds of evidence that the options ask for, cheapest first."""
-    evidence = [NameEvidence(opened.request.settings.ignore), *import_evidence(opened)]
-    with ExitStack() as stack:
-        if opened.request.settings.verify:
-            from tempfile import TemporaryDirectory
-
-            from resolve_env.planner.evidence.runs import RunEvidence
-
-            scratch = stack.enter_context(TemporaryDirectory(prefix="resolve-env-"))
-            evidence.append(RunEvidence(opened.request, Path(scratch), progress))
-        yield evidence
+def reading_evidence(opened: OpenRequest) -> list[Evidence]:
+    """Return the kinds of evidence that run nothing and can move a pin, cheapest first."""
+    request = opened.request
+    locked = request.existing.versions if request.existing else {}
+    evidence: list[Evidence] = [BuildEvidence(request.settings.ignore, locked)]
+    if request.settings.link_check:
+        evidence.append(AgeEvidence(request, opened.link_check))
+        evidence.append(ImportEvidence(opened.link_check, opened.problem, request=request))
+    return evidence

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
-from resolve_env.commands.lock import OpenRequest, import_evidence, open_request
+from resolve_env.commands.lock import OpenRequest, open_request, reading_evidence
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import load_config
 from resolve_env.lockfile.location import find_lock
 from resolve_env.model.results import Explanation
+from resolve_env.planner.learned import remembered
 from resolve_env.planner.plan import Goal, Plan, find_plan
 from resolve_env.planner.request import recorded_request
 from resolve_env.solver.explanation import explain_pin
@@ -38,13 +39,13 @@ def why(package: str, flags: Flags, progress: Progress = no_progress) -> Explana
 def _plan_again(opened: OpenRequest) -> Plan | None:
     """Return the plan behind a lock, with the rules that the link check gave it."""
     try:
-        plan = find_plan(Goal(opened.problem, may_relax=opened.request.settings.relax))
+        learned = remembered(opened.request, opened.problem)
+        plan = find_plan(Goal(opened.problem, opened.request.settings.relax, remembered=learned))
     except ConflictError:
         return None
     # The links that shaped a lock show only in the releases that it left out, so start afresh.
     afresh = replace(plan.problem, preferred={}, nearest={})
-    evidence = import_evidence(opened)
-    objections = find_plan(Goal(afresh), evidence).objections if evidence else ()
+    objections = find_plan(Goal(afresh), reading_evidence(opened)).objections
     if not objections:
         return plan
     as_warnings = [replace(objection.rule, severity="warning") for objection in objections]

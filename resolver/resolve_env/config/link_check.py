@@ -8,9 +8,12 @@ from resolve_env.link.check import LinkCheck
 from resolve_env.model.rule import Rule
 
 
-def link_check_for(config: Config, inputs: Sequence[Path] = ()) -> LinkCheck:
+def link_check_for(
+    config: Config, inputs: Sequence[Path] = (), *, served: bool = False
+) -> LinkCheck:
     """Return a link check of the source that is named, or else of that beside the inputs."""
-    return LinkCheck(config.knowledge, config.settings.ignore, config.settings.source, inputs)
+    settings = config.settings
+    return LinkCheck(config.knowledge, settings.ignore, settings.source, inputs, served=served)
 
 
 def rules_for_named_source(config: Config) -> tuple[Rule, ...]:

@@ -37,7 +37,7 @@ LOCKING = ("lock", "rules export")
 REPORTING = ("check", "audit", "diagnose", "verify")
 JUDGING = (*LOCKING, *REPORTING, "rules matrix")
 READING_RULES = (*JUDGING, "rules list", "rules show", "rules lint", "rules probe", "rules mine")
-FETCHING = (*LOCKING, "audit", "why", "rules matrix", "rules probe", "rules mine")
+FETCHING = (*LOCKING, "audit", "why", "rules matrix", "rules probe", "rules mine", "rules modules")
 WITH_PLAIN_JSON = ("lock", "why", "detect", "rules list", "rules show", "cache info")
 
 _target = partial(Option, section="target", commands=(*JUDGING, "detect", "rules mine"))
@@ -246,6 +246,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     verify: Annotated[bool, _action(
         "install and run the lock first, and solve again if it fails",
     )] = False
+    run: Annotated[Texts, _action(
+        "find the newest lock with which this command passes; repeatable", metavar="COMMAND",
+    )] = ()
+    run_timeout: Annotated[float, _action(
+        "the limit for each run of that command (default: 3600)",
+        metavar="SECONDS", parse=values.seconds,
+    )] = 3600
+    max_runs: Annotated[int | None, _action(
+        "the runs after which that search stops (default: 100)", metavar="N", parse=values.runs,
+    )] = None
     timeout: Annotated[float, _action(
         "the limit for each probe (default: 300)",
         metavar="SECONDS", parse=values.seconds, commands=("lock", "verify", "rules probe"),
@@ -279,7 +289,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = None
     into: Annotated[Path | None, _action(
         "where to write (default: your rules folder, or ./rules)",
-        metavar="DIR", commands=("rules new", "rules mine"),
+        metavar="DIR", commands=("lock", "rules new", "rules mine"),
+        help_in={"lock": "where to write what --run finds, as rules (default: the cache)"},
     )] = None
 
     format: Annotated[Literal["text", "json", "sarif", "github"], _printing(
@@ -294,6 +305,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         help_in={"lock": "name each thing that is fetched, and print notes in full"},
     )] = False
     quiet: Annotated[bool, _printing("print only errors and warnings", aliases=("-q",))] = False
+
+    @property
+    def installs(self) -> bool:
+        """Whether `lock` installs and runs what it solves."""
+        return self.verify or bool(self.run)
 
     @property
     def failing(self) -> tuple[str, ...]:

@@ -23,6 +23,13 @@ def steps(text: str) -> int:
     return int(re.sub("[,_]", "", text))
 
 
+def runs(text: str) -> int:
+    """Return a positive number of runs."""
+    if not re.fullmatch(r"[1-9]\d{0,5}", text):
+        raise ValueError(f"{text!r} is not a number of runs, such as 40")
+    return int(text)
+
+
 def torch_backend(text: str) -> str:
     """Check a value of --torch-backend. It is kept as typed, since a lock's digest covers it."""
     if text.lower() not in ("", "auto") and not VARIANT.fullmatch(text.lower()):

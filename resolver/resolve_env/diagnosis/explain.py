@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from resolve_env.diagnosis.failed_build import after_the_install, explain_build
 from resolve_env.diagnosis.log import Log
 from resolve_env.diagnosis.rank import rank_rules
 from resolve_env.knowledge import Knowledge
@@ -44,7 +45,22 @@ def explain(
         packages = PackageSet(versions, complete=False)
         target = replace(target, python=log.python or target.python)
     matcher = Matcher(target.with_likely_platform(), knowledge)
+    return _coverage(rules, packages, environment) + causes(log, rules, matcher, packages, access)
 
+
+def causes(
+    log: Log,
+    rules: Sequence[Rule],
+    matcher: Matcher,
+    packages: PackageSet,
+    access: IndexAccess | None,
+) -> PartialReport:
+    """Return what `explain` does, for a log whose machine and versions are known."""
+    builds: tuple[Finding, ...] = ()
+    if build := explain_build(log.text, matcher.knowledge):
+        builds = (build,)
+        # What a build misses is missing from its own environment, and not from the user's.
+        log = Log(after_the_install(log.text), matcher.knowledge)
     ranked = rank_rules(log, rules, matcher, packages)[:_MOST_ANSWERS]
     findings = tuple(
         found.with_repair(_repair(found, rules, matcher, packages)) for found in ranked
@@ -54,7 +70,7 @@ def explain(
         from resolve_env.diagnosis.missing_name import explain_missing_name
 
         by_name = explain_missing_name(log, packages, packages_of(rules), matcher, access)
-    return _coverage(rules, packages, environment) + by_name + PartialReport(findings)
+    return by_name + PartialReport((*findings, *builds))
 
 
 def _coverage(

@@ -70,6 +70,11 @@ class ReleaseHistory:
                 return version
         return None
 
+    def had(self, miss: Miss, world: World, day: date | None) -> bool:
+        """Whether the provider's newest release on a day is sure to have had the name."""
+        then = self.newest_on(day, miss.provider, self._neighbours(miss.provider, world)[0])
+        return bool(then and self._linker.provides(self._swapped(world, miss.provider, then), miss))
+
     def lacking(self, miss: Miss, world: World, day: date | None) -> AffectedRange | None:
         """Return the provider's releases that lack the name, or None if none is sure to have it.
 

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.requirements import logical_lines, read_requirements
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.build_fault import BuildFault
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.index_access import IndexAccess
 from resolve_env.model.markers import applicable
@@ -43,6 +44,8 @@ class Order:
     """Further addresses, whose credentials are for every address on the same server."""
     keep: frozenset[str] | None = None
     """If given, only these may stay besides the items. Otherwise nothing is removed."""
+    build_faults: tuple[BuildFault, ...] = ()
+    """The known ways in which builds fail. One that constraints mend is built again with them."""
 
     def with_options(self, sources: Sources, access: IndexAccess) -> "Order":
         """Add what the options know and a lock leaves out: credentials, and maybe its indexes."""

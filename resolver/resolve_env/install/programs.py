@@ -27,6 +27,14 @@ _PIP_FLAGS = ("--no-deps", "--ignore-installed", "--no-user", "--no-warn-script-
 _SYSTEM_WHEELS = Path("/usr/share/python-wheels")
 
 
+class InstallerError(IncompleteError):
+    """The installer failed. `log` is all that it printed, without secrets."""
+
+    def __init__(self, message: str, hint: str = "", log: str = "") -> None:
+        super().__init__(message, hint)
+        self.log = log
+
+
 def uv_program() -> str | None:
     """Return uv, if it is the installer to use."""
     return shutil.which("uv")
@@ -56,7 +64,7 @@ def run_installer(
     *,
     quiet: bool,
 ) -> None:
-    """Run an installer. Raises IncompleteError if it fails.
+    """Run an installer. Raises InstallerError if it fails.
 
     Its output goes to stderr, or with `quiet` into the error.
     """
@@ -85,7 +93,7 @@ def run_installer(
         output = " ".join("".join(lines).split())[-_MAX_QUOTED_OUTPUT:]
         problem = f"the installer failed with exit status {process.returncode}"
         hint = "its messages are above; the environment is as it was"
-        raise IncompleteError(problem, output if quiet else hint)
+        raise InstallerError(problem, output if quiet else hint, "".join(lines))
 
 
 def _stop(process: subprocess.Popen[str]) -> None:

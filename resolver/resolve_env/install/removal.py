@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from resolve_env.install.transaction import Transaction
-from resolve_env.machine.installed import Distribution, text_or_empty
+from resolve_env.machine.installed import Distribution
 from resolve_env.machine.interpreter import Environment
+from resolve_env.system.files import text_or_empty
 
 # From a user's own lib/python3.12/site-packages up to the folder that holds their scripts.
 _LEVELS_ABOVE_SITE = 2

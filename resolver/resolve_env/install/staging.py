@@ -3,12 +3,14 @@
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from resolve_env.install.build_log import failed_build
 from resolve_env.install.order import Item, Order, location_of
-from resolve_env.install.programs import run_installer, staging_command, uv_program
+from resolve_env.install.programs import InstallerError, run_installer, staging_command, uv_program
 from resolve_env.install.secrets import Secrets
 from resolve_env.install.transaction import Transaction
 from resolve_env.machine.installed import SOURCE_FILE, Distribution, read_installed
@@ -20,6 +22,8 @@ from resolve_env.system.errors import IncompleteError
 
 # Below a prefix: Lib/site-packages, lib/python3.12/site-packages, and Debian's below local/.
 _SITE_PATTERNS = ("*/*-packages", "*/*/*-packages", "local/*/*/*-packages")
+# Before 25.3, pip has no build constraints, but passes its ordinary ones on to a build.
+_BUILD_CONSTRAINT_VARIABLES = ("UV_BUILD_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_CONSTRAINT")
 _INSTALLER_VARIABLES = {
     # A constraints file in pip's settings could contradict the lock.
     "PIP_CONSTRAINT": os.devnull,
@@ -42,14 +46,49 @@ def stage(
     others = [item for item in items if item not in unhashable]
     staged = []
     for batch in filter(None, (others, unhashable)):
-        folder = transaction.new_path()
-        _run(transaction.environment, order, batch, folder, quiet=quiet)
-        staged += _check_staged(batch, folder)
+        staged += _stage_batch(transaction, order, batch, quiet=quiet)
     return staged
 
 
+def _stage_batch(
+    transaction: Transaction,
+    order: Order,
+    items: Sequence[Item],
+    build_constraints: tuple[str, ...] = (),
+    *,
+    quiet: bool,
+) -> list[Distribution]:
+    """Stage items together. One whose build needs older tools is staged apart, with those."""
+    folder = transaction.new_path()
+    try:
+        _run(transaction.environment, order, items, folder, build_constraints, quiet=quiet)
+    except InstallerError as error:
+        build = failed_build(error.log, order.build_faults)
+        if not (build and build.fault):
+            raise
+        needed = tuple(each for each in build.fault.constraints if each not in build_constraints)
+        apart = [item for item in items if item.demand.name == build.package]
+        if not (needed and apart):
+            problem = f"{build.package} does not build: {build.fault.cause}"
+            advice = "" if build.fault.constraints else f"{build.fault.advice} "
+            hint = f"{advice}`resolve-env lock --verify` looks for a release that installs."
+            raise InstallerError(problem, hint, error.log) from error
+        if not quiet:
+            print(f"Building {build.package} again, with {' '.join(needed)}", file=sys.stderr)
+        staged = _stage_batch(transaction, order, apart, build_constraints + needed, quiet=quiet)
+        rest = [item for item in items if item not in apart]
+        return staged + (_stage_batch(transaction, order, rest, quiet=quiet) if rest else [])
+    return _check_staged(items, folder)
+
+
 def _run(
-    environment: Environment, order: Order, items: Sequence[Item], folder: Path, *, quiet: bool
+    environment: Environment,
+    order: Order,
+    items: Sequence[Item],
+    folder: Path,
+    build_constraints: Sequence[str],
+    *,
+    quiet: bool,
 ) -> None:
     pip = PipConfig.load(environment.prefix)
     pips_index = pip.index_url if "index-url" in pip.values else None
@@ -74,6 +113,11 @@ def _run(
         variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
         file = Path(temporary, "requirements.txt")
         file.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        if build_constraints:
+            bounds = Path(temporary, "build-constraints.txt")
+            bounds.write_text("\n".join(build_constraints), encoding="utf-8")
+            # These variables hold lists that spaces part, and an address has no spaces.
+            variables |= dict.fromkeys(_BUILD_CONSTRAINT_VARIABLES, bounds.as_uri())
         command = staging_command(environment, file, folder, has_secrets=bool(secrets.variables))
         run_installer(command, variables, secrets.hidden_in, quiet=quiet)
 

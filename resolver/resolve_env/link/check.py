@@ -31,15 +31,21 @@ class LinkCheck:
         ignored: Collection[str] = (),
         named_source: Sequence[Path] = (),
         inputs: Sequence[Path] = (),
+        *,
+        served: bool = False,
     ) -> None:
-        """The project's source is what the user named, or else the first input's folder."""
+        """The project's source is what the user named, or else the first input's folder.
+
+        `served` says that the inputs are meant to be all that the code in that folder needs.
+        """
         self.knowledge = knowledge
         self.linker = Linker()
         self._ignored = ignored
         paths = named_source or [path.parent for path in inputs[:1] if path != STDIO]
         self.source: SourceTree | None = None
         if paths:
-            self.source = SourceTree(paths, self.linker.workers, named=bool(named_source))
+            workers = self.linker.workers
+            self.source = SourceTree(paths, workers, named=bool(named_source), served=served)
 
     def __enter__(self) -> "LinkCheck":
         return self

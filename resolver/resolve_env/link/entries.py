@@ -44,6 +44,21 @@ def follow_project(program: Program, source: SourceTree) -> list[Miss]:
     return misses
 
 
+def files_in_use(world: World, source: SourceTree) -> set[str]:
+    """Return the entry scripts, and every file of the project that they could import."""
+    files = source.readable_modules
+    waiting = [name for name, path in files.items() if source.is_main(path)]
+    found: set[str] = set()
+    while waiting:
+        name = waiting.pop()
+        if name in files and files[name] not in found:
+            path = files[name]
+            found.add(path)
+            waiting += _imports(world, source.summary(path).body, Module(name, source, path))
+            waiting.append(name.rpartition(".")[0])
+    return found
+
+
 def _scripts(world: World, source: SourceTree) -> list[str]:
     """Return the modules that no other imports, and those that the user singled out."""
     files = source.readable_modules

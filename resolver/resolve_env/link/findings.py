@@ -24,6 +24,8 @@ def describe_link(miss: Miss, world: World) -> str:
     """Return who makes a link to what, such as "diffusers 0.27.2 imports cached_download"."""
     origin = _origin(miss, world)
     importer = origin.path.name if origin else _with_version(miss.importer, world)
+    if miss.needs:
+        return f"{importer} has generated code that needs {miss.provider}{miss.needs}"
     if miss.keyword:
         return f"{importer} passes {miss.keyword} to {miss.name}"
     if miss.how == "attribute":
@@ -33,6 +35,8 @@ def describe_link(miss: Miss, world: World) -> str:
 
 def symptom(miss: Miss) -> str:
     """Return the error that Python would print for a broken link."""
+    if miss.needs:
+        return f"{miss.error}: the runtime is older than the generated code"
     if not miss.name:
         return f"{miss.error}: No module named {miss.module!r}"
     if miss.keyword:
@@ -78,14 +82,16 @@ def _severity(miss: Miss) -> Severity:
 def _lack(miss: Miss, world: World) -> str:
     if not miss.provider:
         return "no package here provides"
-    verb = "take" if miss.keyword else "have"
+    verb = "meet" if miss.needs else "take" if miss.keyword else "have"
     return f"{_with_version(miss.provider, world)} does not {verb}"
 
 
 def _remedy(miss: Miss, world: World) -> str:
     if not miss.provider:
-        providers = world.knowledge.module_providers.get(miss.module)
-        return f"Add {providers[0]}." if providers else "Add the package that provides it."
+        if usual := world.knowledge.established_provider(miss.module):
+            return f"Add {usual}."
+        providers = " or ".join(world.knowledge.module_providers.get(miss.module, ()))
+        return f"Add {providers or 'the package that provides it'}."
     if _origin(miss, world):
         alternative = "change the code"
     else:
@@ -109,11 +115,7 @@ def _cause(miss: Miss, others: list[Miss], world: World) -> str:
 def _origin(miss: Miss, world: World) -> Origin | None:
     """Return where the project's own code makes a link; None if a package makes it."""
     source = world.by_name.get(miss.importer)
-    if not isinstance(source, SourceTree):
-        return None
-    path = source.files_on_disk[miss.path]
-    # A line of a notebook's joined cells is no line of its file.
-    return Origin(path, 0 if path.suffix == ".ipynb" else miss.line)
+    return source.origin(miss.path, miss.line) if isinstance(source, SourceTree) else None
 
 
 def _with_version(name: str, world: World) -> str:

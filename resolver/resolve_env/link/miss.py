@@ -5,9 +5,14 @@ from typing import Literal
 
 PROJECT = "<project>"
 """The project's own code, as a distribution and as a top-level package."""
-How = Literal["import", "attribute", "call"]
+How = Literal["import", "attribute", "call", "version"]
 """The ways in which code can link to a name."""
-_ERRORS = {"import": "ImportError", "attribute": "AttributeError", "call": "TypeError"}
+_ERRORS = {
+    "import": "ImportError",
+    "attribute": "AttributeError",
+    "call": "TypeError",
+    "version": "VersionError",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,10 @@ class Miss:
     how: How = "import"
     certain: bool = True
     """Whether the code that makes the link is certain to run."""
+    likely: bool = False
+    """Whether, although not certain, it is unguarded and in a file that an entry script imports."""
+    needs: str = ""
+    """For a check of versions, the provider's releases that pass it."""
 
     @property
     def error(self) -> str:

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from packaging.version import Version
+
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.entries import follow_project
+from resolve_env.link.entries import files_in_use, follow_project
 from resolve_env.link.interpreter.attributes import module_attribute
 from resolve_env.link.interpreter.classes import class_member, keywords_of
 from resolve_env.link.interpreter.imports import import_module
@@ -21,6 +23,7 @@ from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Frame, F
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
 from resolve_env.link.world import World
+from resolve_env.model.bounds import Bounds
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,27 @@ def follow(world: World, roots: Iterable[str], load_summary: LoadSummary) -> Fol
     program = new_program(world, load_summary)
     misses: list[Miss] = []
     unreadable: tuple[str, ...] = ()
+    used: set[str] = set()
     source = world.by_name.get(PROJECT)
     # The project comes first, since it may patch a package before that is imported.
     if isinstance(source, SourceTree):
         misses += follow_project(program, source)
         unreadable = source.unparsable_files()
+        used = files_in_use(world, source)
     for root in roots:
         frame = Frame.outside()
         import_module(program, root, frame)
         misses += (miss for miss in frame.run.misses if miss.importer)
-    misses += (replace(miss, certain=False) for miss in program.doubtful)
+    misses += (replace(miss, certain=False, likely=miss.path in used) for miss in program.doubtful)
+    misses += (replace(miss, certain=False) for miss in program.caught)
     reached = [(module.tree, module.path) for module in program.modules.values() if module.tree]
     return Followed(_one_per_link(misses), reached, unreadable)
 
 
 def provides(world: World, miss: Miss) -> bool | None:
     """Whether what was missed is there in this world; None if that is not known."""
+    if miss.needs:
+        return Version(world.by_name[miss.provider].version) in Bounds(miss.needs)
     program = new_program(world, _plain_summary, read_in_full=())
     frame = Frame.outside()
     module = import_module(program, miss.module, frame)
@@ -98,7 +106,7 @@ def likely_imports(body: Iterable[code.Stmt], name: str, path: str) -> Iterator[
 def _one_per_link(misses: Iterable[Miss]) -> tuple[Miss, ...]:
     """Return the first miss of each link, preferring one that is certain."""
     by_link: dict[object, Miss] = {}
-    for miss in sorted(misses, key=lambda miss: not miss.certain):
+    for miss in sorted(misses, key=lambda miss: (not miss.certain, not miss.likely)):
         by_link.setdefault(miss.link, miss)
     return tuple(by_link.values())
 

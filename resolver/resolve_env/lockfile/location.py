@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from resolve_env.inputs.source_files import source_files
-from resolve_env.lockfile.existing import ExistingLock, read_lock
+from resolve_env.lockfile.existing import ExistingLock, is_pylock, read_lock
 from resolve_env.lockfile.foreign import owner_of
 from resolve_env.lockfile.record import OPENING_LINE
 from resolve_env.system.errors import InputError
@@ -56,6 +56,16 @@ def default_output(inputs: Sequence[Path]) -> Path | None:
     usual, other = source.with_name("requirements.txt"), source.with_name("requirements.lock")
     is_taken = usual.is_file() and not _is_generated(usual)
     return other if other.exists() or is_taken else usual
+
+
+def passed_lock_path(output: Path | None) -> Path:
+    """Return where a search that was stopped leaves the best lock that passed."""
+    output = output or Path("requirements.txt")
+    if is_pylock(output):
+        # Such a name may have only one part between its dots.
+        joint = "-" if "." in output.stem else "."
+        return output.with_name(f"{output.stem}{joint}passed.toml")
+    return output.with_name(f"{output.stem}.passed{output.suffix}")
 
 
 def lock_to_replace(output: Path, inputs: Sequence[Path], *, bare: bool) -> ExistingLock | None:

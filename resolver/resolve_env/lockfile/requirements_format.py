@@ -19,7 +19,7 @@ from resolve_env.system.text import one_line
 _UNSAFE = ("pip", "setuptools", "distribute")
 # pip-compile pads a pin to this width before a `# via` on the same line.
 _PIN_WIDTH = 24
-_RECORD_LINE = re.compile(r"^# ((?:lock-format|target|options|ignored|digest) = .*)$", re.M)
+_RECORD_LINE = re.compile(r"^# ((?:lock-format|target|options|ignored|learned|digest) = .*)$", re.M)
 _PACKAGE_NAME = re.compile(r"\w[\w.-]*")
 _REASON_COMMENT = re.compile(
     r"\s+# (?P<effect>held back|added|warning): (?P<rule>[^\s:]+): (?P<summary>.*)"

@@ -25,6 +25,7 @@ from resolve_env.metadata.core import (
 from resolve_env.model.graph import PROJECT_ITSELF, PackageGraph
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.url import Url
+from resolve_env.system.files import text_or_empty
 
 SOURCE_FILE = "direct_url.json"
 """Where an installer notes the URL or folder that a package came from (PEP 610)."""
@@ -178,14 +179,6 @@ def metadata_file(path: Path) -> Path:
         return path
     names = {".dist-info": "METADATA", ".egg-info": "PKG-INFO", ".egg": "EGG-INFO/PKG-INFO"}
     return path / names[path.suffix]
-
-
-def text_or_empty(path: Path) -> str:
-    """Return the text of an installed file, or "" if it cannot be read."""
-    try:
-        return path.read_text("utf-8", errors="replace")
-    except OSError:
-        return ""
 
 
 def _import_path(sites: list[Path]) -> list[Path]:

@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 
 from resolve_env.machine.conda import CondaRecords
-from resolve_env.machine.installed import Distribution, text_or_empty
+from resolve_env.machine.installed import Distribution
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.side_code import SIDE_FOLDERS
+from resolve_env.system.files import text_or_empty
 
 # A line of a RECORD that names a module or a shared library: its folder, its name and its size.
 _CODE_IN_RECORD = re.compile(

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from resolve_env.machine.installed import Distribution, text_or_empty
+from resolve_env.machine.installed import Distribution
 from resolve_env.model.torch_build import ARCHITECTURES_FILE, VERSION_FILE, TorchBuild, read_build
+from resolve_env.system.files import text_or_empty
 
 # __version__ = "2.7.0+cu128"
 _VERSION_WITH_VARIANT = re.compile(r"__version__ *= *['\"][^+'\"]*\+(?P<variant>cpu|cu\d+)")

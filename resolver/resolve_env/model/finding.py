@@ -27,7 +27,10 @@ BUILT_IN_CHECKS = (
 """The ids of findings that come from no rule file. They can be ignored like any other."""
 
 LINK_PREFIX = "link-"
+BUILD_PREFIX = "build-"
 VERIFY_PREFIX = "verify-"
+RUN_PREFIX = "run-"
+CHANGE_PREFIX = "changed-"
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ NO_LINK_CHECK = Unchecked("Imports between packages", "the link check is off")
 
 
 def is_learned(rule_id: str) -> bool:
-    """Whether an id is of something that the link check or a run found, and not of a rule file."""
-    return rule_id.startswith((LINK_PREFIX, VERIFY_PREFIX))
+    """Whether an id is of something that other evidence found, and not of a rule file."""
+    return rule_id.startswith((LINK_PREFIX, BUILD_PREFIX, VERIFY_PREFIX, RUN_PREFIX, CHANGE_PREFIX))
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.model.sources import Sources
@@ -64,6 +65,17 @@ class Pin:
     """Where its file is on its index, if an installer could otherwise take another index's."""
 
 
+class Learned(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a run has shown, as a lock keeps it. With only an id, it makes that rule an error."""
+
+    id: str
+    packages: dict[str, str] = {}
+    """The releases that fail."""
+    absent: tuple[str, ...] = ()
+    """The packages without which they fail, or without which the project does."""
+    summary: str = ""
+
+
 @dataclass(frozen=True)
 class Record:
     """What a lock says of how it was written. The keys are the names of flags."""
@@ -75,6 +87,7 @@ class Record:
     """A hash of what the inputs meant."""
     ignored: tuple[str, ...] = ()
     """The rules that comments in the inputs set aside."""
+    learned: tuple[Learned, ...] = ()
 
 
 GIT_REFS = "git-refs"

@@ -33,12 +33,15 @@ class PartialReport:
     findings: tuple[Finding, ...] = ()
     checked: tuple[str, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
+    notices: tuple[str, ...] = ()
+    """What only the summary of a lock says."""
 
     def __add__(self, other: "PartialReport") -> "PartialReport":
         return PartialReport(
             self.findings + other.findings,
             self.checked + other.checked,
             self.unchecked + other.unchecked,
+            self.notices + other.notices,
         )
 
     def finished(self, knowledge_date: str) -> Report:
@@ -79,6 +82,8 @@ class LockResult:
     checked: tuple[str, ...]
     unchecked: tuple[Unchecked, ...]
     notices: tuple[str, ...]
+    runs: int = 0
+    """How often the commands of `run` were run."""
 
     @property
     def failed(self) -> bool:

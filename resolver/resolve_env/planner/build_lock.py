@@ -14,6 +14,7 @@ from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, is_lear
 from resolve_env.model.lock import GIT_REFS, Artifact, Lock, Pin, Reason
 from resolve_env.model.results import Adjustment, LockResult, PartialReport
 from resolve_env.model.torch_build import TORCH
+from resolve_env.planner.learned import forgotten_notices, to_record
 from resolve_env.planner.lock_sources import (
     emitted_sources,
     unaddressed_notices,
@@ -56,6 +57,8 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
             *request.config.notices,
             *_release_notices(request, plan, locked=set(previous)),
             *patch_notices(request, plan),
+            *forgotten_notices(plan),
+            *report.notices,
             *_hints(request, pins),
             *_source_notices(request),
             *(() if has_hashes else unaddressed_notices(pins, catalog)),
@@ -110,6 +113,7 @@ def pins_of(request: Request, plan: Plan, findings: Sequence[Finding] = ()) -> t
 def lock_text(request: Request, pins: tuple[Pin, ...], plan: Plan) -> str:
     """Return the text of a lock, in the format and the style that the request asks for."""
     settings, record, catalog = request.settings, request.record, plan.problem.catalog
+    record = replace(record, learned=to_record(plan, request))
     if depends_on_patch(request, plan):
         record = replace(record, target=request.machine.target.as_settings(patch=True))
     url_sources = [pin.url_source for pin in pins if pin.url_source]
@@ -222,7 +226,7 @@ def _unchecked(request: Request, pins: Sequence[Pin]) -> Iterator[Unchecked]:
             names_by_remark.setdefault(pin.remark, []).append(pin.name)
     for remark, names in names_by_remark.items():
         yield Unchecked(", ".join(names), remark)
-    if not request.settings.verify:
+    if not request.settings.installs:
         yield Unchecked("Whether the lock runs", "nothing was installed or imported")
 
 

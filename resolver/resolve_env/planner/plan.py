@@ -26,6 +26,16 @@ from resolve_env.solver.relax import Relaxation, smallest_change
 MAX_ROUNDS = 30
 
 
+class Objection(Struct, frozen=True):
+    """A rule that some evidence has learned from a solution."""
+
+    rule: Rule
+    may_move_pins: bool
+    """Whether it is a good enough reason to relax the user's pins, where the goal allows that."""
+    is_from_a_run: bool = False
+    """A run knows best: this replaces any earlier objection of its id, and is dropped last."""
+
+
 @dataclass(frozen=True)
 class Goal:
     """A problem, and what may be done to solve it."""
@@ -39,14 +49,8 @@ class Goal:
     """Whether to also avoid very old releases, and to find the reason for each pin held back."""
     explain_again: Collection[str] = ()
     """Locked pins get no reason when they merely stay, unless they are named here."""
-
-
-class Objection(Struct, frozen=True):
-    """A rule that some evidence has learned from a solution."""
-
-    rule: Rule
-    may_move_pins: bool
-    """Whether it is a good enough reason to relax the user's pins, where the goal allows that."""
+    remembered: tuple[Objection, ...] = ()
+    """What earlier runs have shown. The loop starts from these."""
 
 
 @dataclass(frozen=True)
@@ -91,12 +95,14 @@ def find_plan(goal: Goal, evidence: Sequence[Evidence] = ()) -> Plan:
     Raises ConflictError if the goal has no solution even before any objection.
     """
     solver = _Solver(goal)
-    plan = solver.solve(())
+    plan = solver.solve_meeting_most(goal.remembered)
     for _ in range(MAX_ROUNDS):
         objections = _first_objections(evidence, plan)
         if not objections:
             break
-        plan = solver.solve_meeting_most((*plan.objections, *objections))
+        replaced = {each.rule.id for each in objections if each.is_from_a_run}
+        earlier = [each for each in plan.objections if each.rule.id not in replaced]
+        plan = solver.solve_meeting_most((*earlier, *objections))
     return plan
 
 
@@ -130,14 +136,20 @@ class _Solver:
         self._relaxed_plans: dict[tuple[Rule, ...], Plan] = {}
 
     def solve_meeting_most(self, objections: Sequence[Objection]) -> Plan:
-        """Solve, dropping the latest objection in each conflict until there is a solution."""
+        """Solve, dropping an objection in each conflict until there is a solution.
+
+        That is the latest which no run has proven, or else the earliest.
+        """
         kept = list(objections)
         while True:
             try:
                 return self.solve(kept)
             except ConflictError as error:
-                in_conflict = [each for each in kept if each.rule in error.proof.rules]
-                kept.remove((in_conflict or kept)[-1])
+                if not kept:
+                    raise
+                in_conflict = [each for each in kept if each.rule in error.proof.rules] or kept
+                unproven = [each for each in in_conflict if not each.is_from_a_run]
+                kept.remove(unproven[-1] if unproven else in_conflict[0])
 
     def solve(self, objections: Sequence[Objection]) -> Plan:
         """Solve under all these objections. Those that may move pins are applied first."""

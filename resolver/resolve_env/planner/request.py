@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +22,7 @@ from resolve_env.config.schema import Settings
 from resolve_env.config.target import described_target
 from resolve_env.config.values import LAST_COMMIT
 from resolve_env.inputs.demands import parse_demand
-from resolve_env.inputs.last_commit import last_commit_time
+from resolve_env.inputs.last_commit import last_commit_day, last_commit_time
 from resolve_env.inputs.project import find_input, read_inputs
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.inputs.selection import Selection
@@ -35,6 +38,13 @@ from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.rules.rule_set import packages_of
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, shown
+
+# The name of a script, or of the requirements for one side of the work.
+_FOR_A_PART = re.compile(
+    r"(?<![a-z])(build|ci|constraints|dev\w*|docs?|extras?|lint\w*|optional|test\w*|tools|typing)"
+    r"(?![a-z])|^(?!setup\.py).*\.py$",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,30 @@ class Request:
     def upgrades(self) -> list[Demand]:
         """The packages that -P frees from their locked versions, with any bounds it gives."""
         return [parse_demand(text, UPGRADE_PACKAGE) for text in self.settings.upgrade_package]
+
+    @property
+    def serves_its_folder(self) -> bool:
+        """Whether the inputs are for the code beside them, and not for tools or for one script."""
+        is_for_a_part = (_FOR_A_PART.search(path.name) for path in self.files if path != STDIO)
+        return not all(is_for_a_part) and not self.settings.from_env
+
+    @cached_property
+    def optional_names(self) -> set[str]:
+        """The packages of extras that were not asked for, which the project can do without."""
+        projects = [path for path in self.files if path.suffix in (".toml", ".py", ".cfg")]
+        with suppress(InputError):
+            everything = read_inputs(
+                projects, (), Selection((), True, ()), self.config.knowledge, None
+            )
+            return {demand.name for demand in everything.demands}
+        return set()
+
+    @cached_property
+    def commit_days(self) -> tuple[date, ...]:
+        """When the input's folder was last committed and when the input was, the later first."""
+        files = [path for path in self.files[:1] if path != STDIO]
+        days = (last_commit_day(place) for path in files for place in (path.parent, path))
+        return tuple(dict.fromkeys(filter(None, days)))
 
     @property
     def names_a_torch_build(self) -> bool:

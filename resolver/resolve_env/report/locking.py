@@ -50,6 +50,7 @@ def summary_json(result: LockResult) -> dict[str, Any]:
         "adjustments": [_adjustment_json(adjustment) for adjustment in result.adjustments],
         "changes": _changes_json(result.relaxed),
         "notices": list(result.notices),
+        "runs": result.runs,
     }
 
 

@@ -1,20 +1,25 @@
-"""Running one probe, in a process and a folder of its own, with a time limit."""
+"""Running a probe or a command with a time limit, and ending all that it starts."""
 
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from resolve_env.machine.interpreter import Environment
+from resolve_env.system.signals import uninterrupted
 
 SKIPPED = 77
 """The exit status with which a probe says that it cannot run here."""
-TIMED_OUT = "TimeoutError: the probe did not finish"
+TIMED_OUT = "TimeoutError: it did not finish"
+# Every process that a run starts inherits this, even one that leaves its session.
+_MARK = "RESOLVE_ENV_RUN_ID"
+_SECONDS_TO_END = 2
 _TIMEOUT_STATUS = 124  # As the `timeout` command gives.
 _MAX_OUTPUT_BYTES = 200_000
 # These keep libraries off the network and the screen, and their output plain and complete.
@@ -34,7 +39,7 @@ _NOT_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONDONTWRITEB
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """How a probe ended, and the end of what it wrote to stdout and stderr."""
+    """How a probe or a command ended, and the end of what it wrote to stdout and stderr."""
 
     status: int
     output: str
@@ -55,24 +60,34 @@ def run_probe(
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         script = Path(folder, "probe.py")
         script.write_text(code, encoding="utf-8")
-        log = Path(folder, "probe.log")
-        with log.open("wb") as log_file:
-            process = subprocess.Popen(
-                [str(environment.executable), str(script), *arguments],
-                cwd=folder,
-                env=_variables(environment, home=folder),
-                stdin=subprocess.DEVNULL,
-                stdout=log_file,
-                stderr=log_file,
-                start_new_session=True,
-            )
-            try:
-                status = process.wait(seconds)
-            except subprocess.TimeoutExpired:
-                status = None
-            finally:
-                _kill(process)
-        output = _end_of_log(log).replace(folder, ".")
+        words = [str(environment.executable), str(script), *arguments]
+        result = run_process(words, Path(folder), _variables(environment, home=folder), seconds)
+    return ProbeResult(result.status, result.output.replace(folder, "."))
+
+
+def run_process(
+    words: Sequence[str], folder: Path, variables: Mapping[str, str], seconds: float
+) -> ProbeResult:
+    """Run a program in a folder. When it ends, or its time is up, so do all its children."""
+    mark = uuid.uuid4().hex
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            words,
+            cwd=folder,
+            env={**variables, _MARK: mark},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            status = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            _end(process, mark)
+        log.seek(max(os.fstat(log.fileno()).st_size - _MAX_OUTPUT_BYTES, 0))
+        output = log.read().decode(errors="replace")
     if status is None:
         return ProbeResult(_TIMEOUT_STATUS, f"{output}\n{TIMED_OUT} in {seconds:g} seconds")
     if status < 0:
@@ -88,16 +103,24 @@ def _variables(environment: Environment, home: str) -> dict[str, str]:
     return variables
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    """End a process, with any ranks or workers that it started."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
-
-
-def _end_of_log(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(log.stat().st_size - _MAX_OUTPUT_BYTES, 0))
-        return file.read().decode(errors="replace")
+def _end(process: subprocess.Popen[bytes], mark: str) -> None:
+    """End a process, with any ranks, workers or servers that it started."""
+    with uninterrupted():
+        if sys.platform == "win32":
+            if process.poll() is None:
+                subprocess.run(
+                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
+                )
+        else:
+            # A launcher such as torchrun passes this on to workers that have sessions of their own.
+            with suppress(OSError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait(_SECONDS_TO_END)
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            for variables in Path("/proc").glob("[0-9]*/environ"):
+                with suppress(OSError):
+                    if mark.encode() in variables.read_bytes():
+                        os.kill(int(variables.parent.name), signal.SIGKILL)
+        process.kill()
+        process.wait()

@@ -70,6 +70,8 @@ class Candidates:
             yield from sorted(
                 newest_first(ordinary), key=lambda position: releases.distance(position, anchor)
             )
+        elif self._problem.vintage:
+            yield from self._problem.vintage.best_first(self._catalog, releases.name, ordinary)
         else:
             yield from newest_first(ordinary)
         needed_prereleases = self._needed_prereleases.get(releases.name, 0)

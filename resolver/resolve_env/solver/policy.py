@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from resolve_env.model.demand import Demand
+from resolve_env.model.finding import RUN_PREFIX, VERIFY_PREFIX
 from resolve_env.model.rule import Rule
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Problem, Solution, versions_of
@@ -28,6 +29,7 @@ _MOST_DAYS_FOR_A_WARNING = 4 * 365
 _MOST_TRIES = 48
 # A package with this few dependencies may really have had none in an older release.
 _FEW_DEPENDENCIES = 2
+_SEEN_TO_RUN = (RUN_PREFIX, VERIFY_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,9 @@ class _RuleEffects:
         """
         floors = []
         for name, choice in resolution.solution.items():
-            if name in resolution.held_back and self._is_hollow(name, choice.position):
+            held = resolution.held_back.get(name)
+            has_run = held and any(rule.id.startswith(_SEEN_TO_RUN) for rule in held.rules)
+            if held and not has_run and self._is_hollow(name, choice.position):
                 version = choice.version
                 why = f"{name} {version} and older are no way out: it declares no dependencies"
                 floors.append(Demand(name, SpecifierSet(f">{version.public}"), why=why))

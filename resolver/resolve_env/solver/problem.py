@@ -10,6 +10,7 @@ from resolve_env.model.rule import Rule
 from resolve_env.rules.matcher import Matcher
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.effort import Effort
+from resolve_env.solver.vintage import Vintage
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Problem:
     """The versions to try first, even if yanked or a pre-release."""
     nearest: Mapping[str, Version] = field(default_factory=dict)
     """For these, the closest release to this one is better than the newest."""
+    vintage: Vintage | None = None
+    """For all others, the releases of this time are better than the newest."""
     most_tries: int | None = None
     """For a search that only looks for a better answer: the most releases to read of a package."""
     effort: Effort = field(default_factory=Effort, compare=False)

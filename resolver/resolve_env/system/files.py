@@ -54,6 +54,14 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path))
 
 
+def text_or_empty(path: Path) -> str:
+    """Return the text of a file, or "" if it cannot be read."""
+    try:
+        return path.read_text("utf-8", errors="replace")
+    except OSError:
+        return ""
+
+
 def parse_toml(text: str, where: str) -> dict[str, Any]:
     """Parse TOML. Raises InputError, which names `where` as the text's source."""
     try:

@@ -14,12 +14,19 @@ from resolve_env.link.distributions.tree import Tree, add_module
 from resolve_env.link.miss import PROJECT
 from resolve_env.link.summary.code import UNREADABLE, Summary
 from resolve_env.link.summary.workers import Workers
+from resolve_env.model.demand import Origin
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import shown
+from resolve_env.system.files import shown, text_or_empty
 
 # The path of a module that exists, and that is not read.
 _UNREAD = "unread"
+# A script or a package, at the top or in src/. A notebook's kernel brings packages of its own.
+_ENTRY = re.compile(r"(src/)?([^/]+|\w+/__init__|\w+/__main__)\.py")
+_RUNS_A_FILE = re.compile(
+    r"(?:python3?|torchrun|launch|deepspeed|run) [^\n]{0,200}?([\w./-]+\.py)\b"
+)
+_RUNS_A_MODULE = re.compile(r"python3? -m ([\w.]+)")
 _COMMENT_LINE = re.compile(r"^\s*#.*", re.M)
 
 
@@ -31,19 +38,24 @@ class SourceTree(Tree):
 
     complete = False
 
-    def __init__(self, paths: Sequence[Path], workers: Workers, *, named: bool) -> None:
+    def __init__(
+        self, paths: Sequence[Path], workers: Workers, *, named: bool, served: bool = False
+    ) -> None:
         """Each path is a file or a folder. Raises InputError if one does not exist."""
         super().__init__(PROJECT, "", workers)
         self._cache_key += repr([os.path.abspath(path) for path in paths])
         self.top_level = [PROJECT]
         self.named = named
         """Whether the user gave these paths."""
+        self.is_served = named or served
+        """Whether the requirements at hand are meant to be all that this code needs."""
         self.files_on_disk: dict[str, Path] = {}
         """Where each file really lies."""
         self.singled_out: set[str] = set()
         """The files that were given one by one, and not as part of a folder."""
         self.is_cut = False
         """Whether there were more than MOST_FILES."""
+        self._roots = [path if path.is_dir() else path.parent for path in paths]
         for number, path in enumerate(paths):
             self._add(path, f"{PROJECT}/{number}")
             if self.is_cut:
@@ -52,7 +64,13 @@ class SourceTree(Tree):
     @cached_property
     def key(self) -> str:
         """A hash of all its files, and of how they were given."""
-        digest = hashlib.sha256(repr((self.named, sorted(self.singled_out))).encode())
+        how_given = (
+            self.named,
+            self.is_served,
+            sorted(self.singled_out),
+            sorted(self._in_the_readme),
+        )
+        digest = hashlib.sha256(repr(how_given).encode())
         for path in self.files_on_disk:
             digest.update(os.fsencode(f"{path} {self.checksum(path)}\n"))
         return digest.hexdigest()
@@ -105,9 +123,28 @@ class SourceTree(Tree):
         if path in self.singled_out:
             return True
         _project, _number, below_folder = path.split("/", maxsplit=2)
-        is_at_the_top = self.named and "/" not in below_folder and not self.is_aside(path)
-        # A notebook's kernel brings packages of its own.
-        return is_at_the_top and path.endswith(".py")
+        is_entry = _ENTRY.fullmatch(below_folder) or below_folder in self._in_the_readme
+        return self.is_served and bool(is_entry) and not self.is_aside(path)
+
+    def origin(self, path: str, line: int) -> Origin:
+        """Return where a line of one of its files lies."""
+        file = self.files_on_disk[path]
+        # A line of a notebook's joined cells is no line of its file.
+        return Origin(file, 0 if file.suffix == ".ipynb" else line)
+
+    @cached_property
+    def _in_the_readme(self) -> set[str]:
+        """The files that the README tells its reader to run."""
+        readmes = (root / "README.md" for root in self._roots if self.is_served)
+        text = "\n".join(map(text_or_empty, readmes))
+        files = {name.removeprefix("./") for name in _RUNS_A_FILE.findall(text)}
+        modules = (name.replace(".", "/") for name in _RUNS_A_MODULE.findall(text))
+        return files.union(*((f"{each}.py", f"src/{each}.py") for each in modules))
+
+    def has_namesake(self, module: str) -> bool:
+        """Whether the project has a file or a folder, even an empty one, named as a module is."""
+        is_in_the_code = any(name.rpartition(".")[2] == module for name in self.modules)
+        return is_in_the_code or any((root / module).is_dir() for root in self._roots)
 
     def uses(self, knowledge: Knowledge) -> set[str]:
         """Return the uses whose signs are in the code."""

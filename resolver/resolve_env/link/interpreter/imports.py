@@ -1,5 +1,7 @@
 """Finding and importing a module, and reporting what is not there."""
 
+from dataclasses import replace
+
 from resolve_env.link.distributions.published import SdistTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.interpreter.program import Program
@@ -30,6 +32,8 @@ def import_module(program: Program, name: str, frame: Frame, line: int = 0) -> o
         prefix = ".".join(parts[:length])
         module = program.modules.get(prefix) or _first_import(program, prefix, parent)
         if module is None:
+            if not (parent and parent.tree):
+                prefix = _part_with_a_provider(program.world, name, prefix)
             _report_missing_module(program, prefix, parent, frame, line)
             return UNKNOWN
         frame.run.fail(module.misses)
@@ -77,6 +81,7 @@ def report_miss(
     name: str = "",
     keyword: str = "",
     how: How = "import",
+    needs: str = "",
 ) -> None:
     """Fail the frame's run with a broken link, described as in `Miss`.
 
@@ -93,7 +98,14 @@ def report_miss(
         return
     known_line = line if importer.is_own else 0
     miss = Miss(importer.owner, importer.path, known_line, provider, module, name, keyword, how)
-    frame.run.fail([miss])
+    frame.run.fail([replace(miss, needs=needs)])
+
+
+def _part_with_a_provider(world: World, name: str, missing: str) -> str:
+    """Return "google.genai" where "google" is missing, since no one package has a namespace."""
+    parts = name.split(".")
+    longer = (".".join(parts[:end]) for end in range(missing.count(".") + 1, len(parts) + 1))
+    return next((each for each in longer if each in world.knowledge.module_providers), missing)
 
 
 def _is_installed(world: World, top: str) -> bool:

@@ -6,7 +6,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from resolve_env.link.interpreter.attributes import module_attribute
-from resolve_env.link.interpreter.imports import import_module, local_name
+from resolve_env.link.interpreter.imports import import_module, local_name, report_miss
 from resolve_env.link.interpreter.operators import operate
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import Run, kinds_of
@@ -22,6 +22,7 @@ from resolve_env.link.interpreter.values import (
     truth,
 )
 from resolve_env.link.world import World
+from resolve_env.model.bounds import Bounds
 from resolve_env.model.markers import marker_environment
 
 _OPERATOR_SIGNS = {
@@ -67,6 +68,9 @@ def call_modelled(program: Program, name: str, arguments: list[Any], frame: Fram
     world = program.world
     if name.endswith(world.knowledge.version_parsers):
         return _parse_version(arguments[0]) if arguments else UNKNOWN
+    if name in world.knowledge.runtime_checks:
+        _check_runtime(program, name, arguments[world.knowledge.runtime_checks[name] :], frame)
+        return None
     # The backport of importlib.metadata behaves the same.
     match name.replace("importlib_metadata", "importlib.metadata"), arguments:
         case _, [] if name in world.knowledge.gpu_tests:
@@ -104,6 +108,16 @@ def call_modelled(program: Program, name: str, arguments: list[Any], frame: Fram
         case _ if name in _OPERATOR_SIGNS:
             return operate(_OPERATOR_SIGNS[name], arguments)
     return ABSENT
+
+
+def _check_runtime(program: Program, function: str, numbers: list[Any], frame: Frame) -> None:
+    """Follow generated code's check that the package which runs it is no older than it is."""
+    module, _, name = function.rpartition(".")
+    tree = program.modules[module].tree
+    if tree and tree.version and [type(number) for number in numbers[:3]] == [int] * 3:
+        needs = ">={}.{}.{}".format(*numbers)
+        if Version(tree.version) not in Bounds(needs):
+            report_miss(frame, 0, tree.name, module, name, how="version", needs=needs)
 
 
 def _marker(world: World, name: str) -> object:

@@ -32,6 +32,8 @@ class Program:
         """As `sys.modules`."""
         self.doubtful: dict[Miss, None] = {}
         """Broken links in the project's code that may never run."""
+        self.caught: dict[Miss, None] = {}
+        """Broken links that the project's code has a handler for."""
         self.scripts: Collection[str] = ()
         """The modules whose `__name__` is "__main__"."""
         self.set_variables: set[str] = set()

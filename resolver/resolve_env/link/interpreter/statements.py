@@ -170,6 +170,8 @@ def _imported_name(
 ) -> object:
     """Return what `from source import name` binds."""
     frame = home.used_from(user)
+    if _is_part_of_a_namespace(program, f"{source}.{name}"):
+        return import_module(program, f"{source}.{name}", frame, line)
     module = import_module(program, source, frame, line)
     if isinstance(module, Standard):
         dotted_name = f"{source}.{name}"
@@ -182,6 +184,13 @@ def _imported_name(
     if value is UNKNOWN:
         frame.run.doubts += 1
     return value
+
+
+def _is_part_of_a_namespace(program: Program, name: str) -> bool:
+    """Whether a name is a package of its own, as in `from google import genai`."""
+    if name not in program.world.knowledge.module_providers:
+        return False
+    return not any(path for _, path in program.world.find(name.rpartition(".")[0]))
 
 
 def _import_folder(program: Program, ending: str, frame: Frame) -> None:
@@ -264,7 +273,7 @@ def _ends_by_raising(handler: code.Handler) -> bool:
 def _handle(program: Program, node: code.Try, error: RaisedError, frame: Frame) -> None:
     """Execute the first handler that catches an error."""
     if frame.module.is_own:
-        program.doubtful.update(dict.fromkeys(miss for miss in error.misses if miss.provider))
+        program.caught.update(dict.fromkeys(miss for miss in error.misses if miss.provider))
     handler = next(each for each in node.handlers if not error.kinds.isdisjoint(each.catches))
     run = frame.run
     outer_error = run.handling

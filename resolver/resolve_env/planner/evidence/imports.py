@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 
 from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.diagnosis.history import AffectedRange, ReleaseHistory
+from resolve_env.inputs.last_commit import last_commit_day
 from resolve_env.link.check import LinkCheck
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.findings import describe_link, link_id, symptom
@@ -19,6 +21,8 @@ from resolve_env.model.finding import Finding
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.planner.plan import Objection, Plan
+from resolve_env.planner.providers import Providers
+from resolve_env.planner.request import Request
 from resolve_env.solver.problem import Problem
 
 # One mismatch breaks many links, and the move that mends the first few usually mends the rest.
@@ -44,14 +48,20 @@ class ImportEvidence:
         installed: Sequence[Tree] = (),
         *,
         may_move_pins: bool = False,
+        request: Request | None = None,
     ) -> None:
-        """The check starts from the `direct` packages, by default the problem's demands."""
+        """The check starts from the `direct` packages, by default the problem's demands.
+
+        A lock's `request` tells when the project was written, and what it can do without.
+        """
+        self._request = request
         self._link_check = link_check
         self._target = problem.matcher.target
         self._direct = {demand.name for demand in problem.demands} if direct is None else direct
         self._installed = installed
         self._may_move_pins = may_move_pins
         self._history = ReleaseHistory(problem.catalog, link_check.linker, installed)
+        self._providers = Providers(problem, self._history, link_check.source)
         self._raised: set[object] = set()
         self._latest: _Checked | None = None
 
@@ -63,7 +73,7 @@ class ImportEvidence:
         for miss in self._link_check.misses(checked.linked):
             pair = miss.importer, miss.provider
             case = miss.link, plan.versions.get(miss.importer), plan.versions.get(miss.provider)
-            if not miss.certain or case in self._raised:
+            if not (miss.certain or miss.likely) or case in self._raised:
                 continue
             if rules_for_pair[pair] < _MOST_RULES_FOR_A_PAIR:
                 self._raised.add(case)
@@ -106,12 +116,12 @@ class ImportEvidence:
         if miss.importer != PROJECT and miss.importer not in plan.versions:
             return None
         if not miss.provider:
-            return self._rule_adding_a_provider(miss, world, plan)
+            return self._rule_adding_a_provider(miss, world, plan) if miss.certain else None
         if miss.provider not in plan.versions:
             return None
-        written_on = None
-        if miss.importer != PROJECT:
-            written_on = self._history.day(miss.importer, plan.versions[miss.importer])
+        written_on = self._written_on(miss, plan)
+        if not (miss.certain or self._history.had(miss, world, written_on)):
+            return None
         lacking = self._history.lacking(miss, world, written_on)
         if lacking is None:
             return None
@@ -122,16 +132,26 @@ class ImportEvidence:
         return self._rule_for_two_packages(miss, world, plan, lacking, summary)
 
     def _rule_adding_a_provider(self, miss: Miss, world: World, plan: Plan) -> Rule | None:
-        known = world.knowledge.module_providers.get(miss.module, ())
-        absent = tuple(name for name in known if name not in plan.versions)
-        if not (absent and plan.versions and self._history.usable(absent[0])):
+        is_own = miss.importer == PROJECT
+        day = self._written_on(miss, plan)
+        provider = self._providers.find(miss.module, plan, day, by_the_project=is_own)
+        if provider is None or not plan.versions:
             return None
-        if miss.importer == PROJECT:
-            when = plan.when_absent(absent)
-        else:
+        if is_own and self._request and provider.names[0] in self._request.optional_names:
+            return None
+        when = plan.when_absent(provider.names)
+        if not is_own:
             present = {miss.importer: Bounds.parse(f"=={plan.versions[miss.importer].public}")}
-            when = Conditions(present, absent)
-        return _rule(miss, describe_link(miss, world), when)
+            when = Conditions(present, provider.names)
+        summary = "; ".join(filter(None, (describe_link(miss, world), provider.remark)))
+        return _rule(miss, summary, when)
+
+    def _written_on(self, miss: Miss, plan: Plan) -> date | None:
+        """Return when the code that makes a link was released, or was last committed."""
+        if miss.importer != PROJECT:
+            return self._history.day(miss.importer, plan.versions[miss.importer])
+        source = self._link_check.source
+        return last_commit_day(source.files_on_disk[miss.path]) if source else None
 
     def _rule_for_two_packages(
         self, miss: Miss, world: World, plan: Plan, lacking: AffectedRange, summary: str

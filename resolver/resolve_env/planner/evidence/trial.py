@@ -48,8 +48,24 @@ class Trial:
     """The requirements' own addresses, with any credentials that a lock leaves out."""
 
 
+@dataclass(frozen=True)
+class FailedProbe:
+    """A probe that failed, with its output and its cause."""
+
+    script: ProbeScript
+    result: ProbeResult
+    finding: Finding
+
+
 def try_lock(trial: Trial, path: Path, text: str, sources: Sources, scratch: Path) -> PartialReport:
-    """Install a lock into an environment in the folder `scratch`, and try that out.
+    """Install a lock as `install_lock` does, and try that out."""
+    return try_environment(trial, install_lock(trial, path, text, sources, scratch))
+
+
+def install_lock(
+    trial: Trial, path: Path, text: str, sources: Sources, scratch: Path
+) -> Environment:
+    """Make the environment in the folder `scratch` hold exactly a lock.
 
     The lock need not be written yet. `sources` have the credentials that its text leaves out.
     """
@@ -59,12 +75,20 @@ def try_lock(trial: Trial, path: Path, text: str, sources: Sources, scratch: Pat
     environment = scratch_environment(scratch / "venv", python)
     trial.progress(f"installing {path.name}")
     order = lock_order(path, text, environment).with_options(sources, index_access(settings))
-    hold_exactly(environment, replace(order, signed_urls=(*order.signed_urls, *trial.signed_urls)))
-    return try_environment(trial, environment)
+    signed_urls = (*order.signed_urls, *trial.signed_urls)
+    faults = trial.config.knowledge.build_faults
+    hold_exactly(environment, replace(order, signed_urls=signed_urls, build_faults=faults))
+    return environment
 
 
 def try_environment(trial: Trial, environment: Environment) -> PartialReport:
     """Run every probe. Those that pass are `checked`, and those that cannot run `unchecked`."""
+    report, failures = run_probes(trial, environment)
+    return replace(report, findings=tuple(failure.finding for failure in failures))
+
+
+def run_probes(trial: Trial, environment: Environment) -> tuple[PartialReport, list[FailedProbe]]:
+    """Return what `try_environment` does, with the failures apart and in full."""
     knowledge = trial.config.knowledge
     trial = replace(trial, target=machine_as_installed(trial.target, environment, knowledge).target)
     rules = trial.config.rules_in_force()
@@ -76,9 +100,9 @@ def try_environment(trial: Trial, environment: Environment) -> PartialReport:
         *built_in.scripts_for(installed.versions, trial.target, gpus_here),
     ]
     if not scripts:
-        return PartialReport(unchecked=(Unchecked("Anything", "there is nothing to import"),))
+        return PartialReport(unchecked=(Unchecked("Anything", "there is nothing to import"),)), []
 
-    failures: dict[str, Finding] = {}
+    failures: dict[str, FailedProbe] = {}
     passed, skipped = [], []
     for script in scripts:
         trial.progress(script.name)
@@ -96,8 +120,8 @@ def try_environment(trial: Trial, environment: Environment) -> PartialReport:
             skipped.append(Unchecked(script.name, "it stops at once on a machine with no GPU"))
         else:
             failure = _failure(script, result, trial, rules, environment, installed)
-            failures.setdefault(failure.id, failure)
-    return PartialReport(tuple(failures.values()), tuple(passed), tuple(skipped))
+            failures.setdefault(failure.id, FailedProbe(script, result, failure))
+    return PartialReport((), tuple(passed), tuple(skipped)), list(failures.values())
 
 
 def _import_scripts(

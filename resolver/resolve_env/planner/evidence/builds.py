@@ -1,0 +1,126 @@
+"""Builds as evidence: a lock must install, so a release with a wheel is preferred."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from resolve_env.model.bounds import Bounds
+from resolve_env.model.finding import BUILD_PREFIX, Finding
+from resolve_env.model.results import PartialReport
+from resolve_env.model.rule import Conditions, Rule
+from resolve_env.planner.plan import Objection, Plan
+from resolve_env.solver.catalog import Catalog
+from resolve_env.solver.effort import SHARE_FOR_ADVICE, SearchLimitError
+from resolve_env.solver.policy import LONG_WALK_DAYS, solve
+from resolve_env.solver.proof import ConflictError
+from resolve_env.solver.wheels import (
+    known_build_fault,
+    lacks_its_wheel,
+    may_not_build,
+    python_with_a_wheel,
+)
+
+_MOST_TRIES = 24
+
+
+class BuildEvidence:
+    """Objects to a release that the target would have to compile, or that is known not to build."""
+
+    def __init__(self, ignored: Collection[str], locked: Collection[str]) -> None:
+        """The `locked` packages do not leave their versions on a mere doubt: they have built."""
+        self._ignored = ignored
+        self._locked = locked
+        self._raised: set[str] = set()
+
+    def objections(self, plan: Plan) -> list[Objection]:
+        """Return a rule against each such release, if doing without it costs little."""
+        catalog = plan.problem.catalog
+        objections = []
+        for name, position in self._doubtful_pins(plan):
+            if name in self._raised or not may_not_build(catalog, name, position):
+                continue
+            self._raised.add(name)
+            fault = known_build_fault(catalog, name, position)
+            stays = name in self._locked and plan.problem.preferred.get(name) == plan.versions[name]
+            if stays and not fault:
+                continue
+            rule = rule_against_building(catalog, name, position)
+            if _costs_little(rule, plan):
+                objections.append(Objection(rule, may_move_pins=False))
+        return objections
+
+    def report(self, plan: Plan, known: Sequence[Finding]) -> PartialReport:
+        """Report each such release that stays, with what would make it install."""
+        pins = self._doubtful_pins(plan)
+        return PartialReport(tuple(_finding(plan, name, position) for name, position in pins))
+
+    def _doubtful_pins(self, plan: Plan) -> Iterator[tuple[str, int]]:
+        catalog = plan.problem.catalog
+        for name, choice in plan.resolution.solution.items():
+            release = catalog, name, choice.position
+            is_doubtful = lacks_its_wheel(*release) or known_build_fault(*release)
+            if is_doubtful and BUILD_PREFIX + name not in self._ignored:
+                yield name, choice.position
+
+
+def rule_against_building(catalog: Catalog, name: str, position: int) -> Rule:
+    """Return a rule against a release, and against the others of its package that may not build."""
+    releases = catalog.releases(name)
+    doubtful = [
+        version
+        for other, version in enumerate(releases.versions)
+        if other == position or may_not_build(catalog, name, other)
+    ]
+    bounds = Bounds.parse(*(f"=={version.public}" for version in doubtful))
+    rule_id = BUILD_PREFIX + name
+    remedy = f"Keep to this, or set it aside with --ignore {rule_id}."
+    when = Conditions({name: bounds})
+    return Rule(rule_id, _summary(catalog, name, position), remedy, when=(when,), evidence="source")
+
+
+def _costs_little(rule: Rule, plan: Plan) -> bool:
+    """Whether a solution meets a rule without a long walk back for any package."""
+    problem = replace(plan.resolution.problem.with_rules([rule]), most_tries=_MOST_TRIES)
+    try:
+        with problem.effort.at_most(SHARE_FOR_ADVICE):
+            other = solve(problem).solution
+    except (ConflictError, SearchLimitError):
+        return False
+    return all(
+        problem.catalog.releases(name).days_between(other[name].position, choice.position)
+        <= LONG_WALK_DAYS
+        for name, choice in plan.resolution.solution.items()
+        if name in other
+    )
+
+
+def _summary(catalog: Catalog, name: str, position: int) -> str:
+    release = f"{name} {catalog.releases(name).versions[position]}"
+    python = catalog.markers["python_version"]
+    if fault := known_build_fault(catalog, name, position):
+        return f"{release} has no wheel for Python {python} here, and {fault.cause}"
+    return f"{release} has no wheel for Python {python} here, so it must be compiled"
+
+
+def _finding(plan: Plan, name: str, position: int) -> Finding:
+    catalog = plan.problem.catalog
+    fault = known_build_fault(catalog, name, position)
+    advice = [fault.advice] if fault else []
+    if python := python_with_a_wheel(catalog, name, position):
+        advice.insert(0, f"It has a wheel for Python {python}: use --python-version {python}.")
+    summary = _summary(catalog, name, position)
+    is_certain = fault is not None and not fault.constraints
+    if advice and not is_certain:
+        summary += f". {advice[0]}"  # A note is printed as its summary alone.
+    needers = plan.resolution.solution[name].needed_by
+    bounds = [f"{parent} needs {demand}" for parent, demand in needers if demand.specifier]
+    origins = [each.origin for each in plan.problem.demands if each.name == name and each.origin]
+    return Finding(
+        id=BUILD_PREFIX + name,
+        severity="warning" if is_certain else "note",
+        packages={name: str(plan.versions[name])},
+        summary=summary.removesuffix("."),
+        remedy=" ".join(advice) or "Have a compiler at hand, or allow a release with a wheel.",
+        cause=f"{'; '.join(bounds)}." if bounds else "",
+        symptom=fault.symptom if fault else "",
+        locations=tuple(origins),
+    )
