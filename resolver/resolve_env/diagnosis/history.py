@@ -72,7 +72,7 @@ class ReleaseHistory:
 
     def had(self, miss: Miss, world: World, day: date | None) -> bool:
         """Whether the provider's newest release on a day is sure to have had the name."""
-        then = self.newest_on(day, miss.provider, self._neighbours(miss.provider, world)[0])
+        then = self.newest_on(day, miss.provider, self.usable(miss.provider))
         return bool(then and self._linker.provides(self._swapped(world, miss.provider, then), miss))
 
     def lacking(self, miss: Miss, world: World, day: date | None) -> AffectedRange | None:

@@ -65,7 +65,9 @@ def _scripts(world: World, source: SourceTree) -> list[str]:
     imported: set[str] = set()
     for name, path in files.items():
         if not source.is_aside(path):
-            imported.update(_imports(world, source.summary(path).body, Module(name, source, path)))
+            wanted = _imports(world, source.summary(path).body, Module(name, source, path))
+            # A package that only its own modules import is still there to be imported.
+            imported.update(each for each in wanted if not f"{name}.".startswith(f"{each}."))
     return [
         name for name, path in files.items() if name not in imported or path in source.singled_out
     ]
