@@ -80,7 +80,7 @@ class _Status:
             self._latest = one_line(what)[:60]
             # A fetch in the background may still report after the work is done.
             if sys.stderr.isatty() and not self._closed.is_set():
-                self._spin(f"Reading {self._count}: {self._latest}")
+                self._spin(f"Item {self._count}: {self._latest}")
 
     def give_signs_of_life(self) -> None:
         """Until the end, say at growing intervals how long the work has taken."""

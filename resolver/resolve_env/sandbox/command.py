@@ -23,6 +23,8 @@ _TIED_TO_A_PYTHON = re.compile(rb"#!\s*\S*/python")
 _NAME_OF_A_SECRET = re.compile(
     r"(?<![a-z])(token|\w*key|secret|passw\w*|credentials?|auth)\b", re.I
 )
+# Without compiled files, every run would spend many seconds on importing torch.
+_NOT_PASSED_ON = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
 _SHORTEST_SECRET = 6
 _HIDDEN = "****"
 
@@ -100,7 +102,7 @@ class Command:
 
 
 def _variables(environment: Environment) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
+    variables = {name: value for name, value in os.environ.items() if name not in _NOT_PASSED_ON}
     return variables | {
         "PATH": os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()]),
         "VIRTUAL_ENV": str(environment.prefix),

@@ -57,6 +57,7 @@ class Bench:
         self._announce = announce
         self._most_runs = request.settings.max_runs or DEFAULT_MOST_RUNS
         self._outcomes: dict[tuple[str, Pins], Outcome] = {}
+        self._last_kind: str | None = None
         self._installed: tuple[Pins, Environment] | None = None
 
     def commands_check(self, commands: Sequence[Command]) -> Check:
@@ -121,9 +122,9 @@ class Bench:
         self._announce(f"Run {self.runs}{to_go}: {purpose}")
         outcome = self._outcome(check, plan)
         verdict = "passes" if outcome.passed else "fails"
-        self._announce(
-            f"  {verdict} in {outcome.seconds:.0f} s: {outcome.error}".removesuffix(": ")
-        )
+        error = "the same error" if outcome.kind == self._last_kind else outcome.error
+        self._last_kind = outcome.kind or self._last_kind
+        self._announce(f"  {verdict} in {outcome.seconds:.0f} s: {error}".removesuffix(": "))
         if outcome.passed and check.is_the_users:
             self.best_passed = plan
         return outcome

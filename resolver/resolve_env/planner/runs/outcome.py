@@ -27,7 +27,7 @@ _WRAPPERS = ("ChildFailedError", "CalledProcessError")
 _INSTALLED_FILE = re.compile(r"(?:site|dist)-packages/([\w./-]+\.(?:py|so|pyd))")
 # What differs between two runs that fail in the same way.
 _DETAIL = re.compile(r"0x[0-9a-f]+|\(?\S*/\S+|\d+|\. Did you mean.*")
-_LENGTH_OF_A_KIND = 80
+_WORDS_OF_A_KIND = 30
 # These nearly always come from the machine or the data.
 _SELDOM_FROM_VERSIONS = re.compile(
     r"FileNotFoundError|PermissionError|Connection\w*Error|URLError|out of memory|No space left"
@@ -73,7 +73,9 @@ def outcome_of(result: ProbeResult, environment: Environment, seconds: float) ->
     output = read_log(io.BytesIO(result.output.encode(errors="replace"))).replace("\r\n", "\n")
     ending = result.last_line
     error = ending if ending.startswith((TIMED_OUT, "Fatal: ")) else _last_error(output)
-    kind = _DETAIL.sub("", error)[:_LENGTH_OF_A_KIND] or f"exit status {result.status}"
+    # An error may list a set, whose order differs from run to run.
+    words = set(re.findall(r"\w+", _DETAIL.sub("", error))[:_WORDS_OF_A_KIND])
+    kind = " ".join(sorted(words)) or f"exit status {result.status}"
     installed = read_installed(environment.sites)
     callers = _owners(output.replace(error, "") if error else output, installed)
     named = (*_owners(error, installed), *_packages_named_in(error, installed))
