@@ -132,6 +132,8 @@ def torch(index):
         ("model.load_state_dict(torch.load(path))\nmodel.eval()", "2.6.0"),
         ("state = torch.load(path)\nmodel.load_state_dict(state['model'])\nmodel.eval()", "2.6.0"),
         ('"""torch.load(path).eval()"""', "2.6.0"),
+        ("def unused():\n torch.load(path).eval()", "2.6.0"),
+        ("def used():\n torch.load(path).eval()\nused()", "2.5.1"),
     ],
 )
 def test_loading_a_whole_model_holds_torch_back(code, version):
@@ -165,7 +167,7 @@ def test_a_name_that_went_after_the_code_was_written_holds_its_package_back(
 ):
     index.add("lib 1", files={"lib.py": "old = 1"}, date="2021-01-01")
     index.add("lib 2", files={"lib.py": ""}, date="2024-01-01")
-    write(path, f"import lib\ndef later():\n {body}")
+    write(path, f"import lib\ndef later():\n {body}\nhooks = [later]")
     commit(day)
     assert (lock("lib").status, pins()) == (0, {"lib": version})
 

@@ -17,7 +17,7 @@ _LONGEST_CALLEE = 400
 
 
 class Sighting(Struct, frozen=True):
-    """The first place in a file that has one of the changed calls."""
+    """A place in a file that has one of the changed calls."""
 
     change: str
     """Its id."""
@@ -26,13 +26,14 @@ class Sighting(Struct, frozen=True):
 
 
 def sightings_in(source: SourceTree, knowledge: Knowledge) -> list[Sighting]:
-    """Return where the project makes changed calls, apart from its tests and examples."""
+    """Return where the project makes changed calls, apart from tests and unused code."""
     cache, key = Cache("changed-calls"), f"{source.key} {knowledge.digest}"
     found = cache.get(key, list[Sighting])
     if found is None:
         paths = (path for path in source.files_on_disk if not source.is_aside(path))
         changes = knowledge.changed_calls
         found = [each for path in paths for each in _in_file(source.read(path), path, changes)]
+        found = [each for each in found if not source.is_never_called(each.path, each.line)]
         cache.put(key, found)
     return found
 
@@ -44,14 +45,12 @@ def _in_file(text: bytes, path: str, changes: Sequence[ChangedCall]) -> Iterator
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             module = ast.parse(text if possible else "")
-        lines: dict[str, int] = {}
         for call, scope in _calls(module, module):
             for change in possible:
-                if change.id not in lines and _is_affected(call, scope, change):
-                    lines[change.id] = call.lineno
+                if _is_affected(call, scope, change):
+                    yield Sighting(change.id, path, call.lineno)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return
-    yield from (Sighting(change, path, line) for change, line in lines.items())
 
 
 def _words(change: ChangedCall) -> list[bytes]:

@@ -53,7 +53,11 @@ def follow(world: World, roots: Iterable[str], load_summary: LoadSummary) -> Fol
         frame = Frame.outside()
         import_module(program, root, frame)
         misses += (miss for miss in frame.run.misses if miss.importer)
-    misses += (replace(miss, certain=False, likely=miss.path in used) for miss in program.doubtful)
+    for miss in program.doubtful:
+        likely = False
+        if isinstance(source, SourceTree) and miss.path in used:
+            likely = not source.is_never_called(miss.path, miss.line)
+        misses.append(replace(miss, certain=False, likely=likely))
     misses += (replace(miss, certain=False) for miss in program.caught)
     reached = [(module.tree, module.path) for module in program.modules.values() if module.tree]
     return Followed(_one_per_link(misses), reached, unreadable)

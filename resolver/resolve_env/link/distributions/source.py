@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +28,8 @@ _RUNS_A_FILE = re.compile(
     r"(?:python3?|torchrun|launch|deepspeed|run) [^\n]{0,200}?([\w./-]+\.py)\b"
 )
 _RUNS_A_MODULE = re.compile(r"python3? -m ([\w.]+)")
+_STARTS_A_STATEMENT = re.compile(rb"[\w@]")
+_FUNCTION = re.compile(rb"def (\w+)")
 _COMMENT_LINE = re.compile(r"^\s*#.*", re.M)
 
 
@@ -125,6 +128,19 @@ class SourceTree(Tree):
         _project, _number, below_folder = path.split("/", maxsplit=2)
         is_entry = _ENTRY.fullmatch(below_folder) or below_folder in self._in_the_readme
         return self.is_served and bool(is_entry) and not self.is_aside(path)
+
+    def is_never_called(self, path: str, line: int) -> bool:
+        """Whether a line lies in a plain function whose name comes nowhere else in the project."""
+        before = self.read(path).splitlines()[:line]
+        starts = [text for text in before if _STARTS_A_STATEMENT.match(text)]
+        function = _FUNCTION.match(starts[-1]) if starts else None
+        is_decorated = len(starts) > 1 and starts[-2].startswith(b"@")
+        return bool(function and not is_decorated and self._times_written[function[1]] == 1)
+
+    @cached_property
+    def _times_written(self) -> Counter[bytes]:
+        texts = map(self.read, self.files_on_disk)
+        return Counter(word for text in texts for word in re.findall(rb"\w+", text))
 
     def origin(self, path: str, line: int) -> Origin:
         """Return where a line of one of its files lies."""
