@@ -11,7 +11,7 @@ from pathlib import Path
 
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.url import redact
-from resolve_env.sandbox.process import ProbeResult, run_process
+from resolve_env.sandbox.process import COMMAND_TIMED_OUT, TIMED_OUT, ProbeResult, run_process
 from resolve_env.system.errors import InputError
 from resolve_env.system.shell import shell_text
 
@@ -77,7 +77,8 @@ class Command:
             result = run_process([program, *self.words[1:]], Path(), variables, seconds)
         except OSError as error:
             raise InputError(f"--run: cannot start {self.words[0]}: {error.strerror}") from error
-        return ProbeResult(result.status, self.without_secrets(result.output))
+        output = result.output.replace(TIMED_OUT, COMMAND_TIMED_OUT)
+        return ProbeResult(result.status, self.without_secrets(output))
 
     def as_python(self) -> str:
         """Return a Python program that fails if the command does."""

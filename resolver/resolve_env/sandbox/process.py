@@ -16,7 +16,8 @@ from resolve_env.system.signals import uninterrupted
 
 SKIPPED = 77
 """The exit status with which a probe says that it cannot run here."""
-TIMED_OUT = "TimeoutError: it did not finish"
+TIMED_OUT = "TimeoutError: the probe did not finish"
+COMMAND_TIMED_OUT = "TimeoutError: the command did not finish"
 # Every process that a run starts inherits this, even one that leaves its session.
 _MARK = "RESOLVE_ENV_RUN_ID"
 _SECONDS_TO_END = 2

@@ -22,8 +22,9 @@ from resolve_env.system.files import shown, text_or_empty
 
 # The path of a module that exists, and that is not read.
 _UNREAD = "unread"
-# A script or a package, at the top or in src/. A notebook's kernel brings packages of its own.
-_ENTRY = re.compile(r"(src/)?([^/]+|\w+/__init__|\w+/__main__)\.py")
+# A script, an app's page or a package, at the top or in src/. A notebook's kernel brings packages
+# of its own.
+_ENTRY = re.compile(r"(src/)?((pages/)?[^/]+|\w+/__init__|\w+/__main__)\.py")
 _RUNS_A_FILE = re.compile(
     r"(?:python3?|torchrun|launch|deepspeed|run) [^\n]{0,200}?([\w./-]+\.py)\b"
 )

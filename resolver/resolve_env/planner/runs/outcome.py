@@ -13,7 +13,7 @@ from resolve_env.diagnosis.pasted import read_log
 from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.url import redact
-from resolve_env.sandbox.process import TIMED_OUT, ProbeResult
+from resolve_env.sandbox.process import COMMAND_TIMED_OUT, TIMED_OUT, ProbeResult
 
 _LONGEST_ERROR = 240
 # The line that ends a traceback: the first that is not indented. The next may continue it.
@@ -31,7 +31,7 @@ _WORDS_OF_A_KIND = 30
 # These nearly always come from the machine or the data.
 _SELDOM_FROM_VERSIONS = re.compile(
     r"FileNotFoundError|PermissionError|Connection\w*Error|URLError|out of memory|No space left"
-    rf"|can't open file|{TIMED_OUT}"
+    r"|can't open file|did not finish in"
 )
 
 
@@ -59,7 +59,7 @@ class Outcome:
 
     @property
     def timed_out(self) -> bool:
-        return self.error.startswith(TIMED_OUT)
+        return self.error.startswith((TIMED_OUT, COMMAND_TIMED_OUT))
 
     @property
     def is_seldom_from_versions(self) -> bool:
@@ -72,7 +72,11 @@ def outcome_of(result: ProbeResult, environment: Environment, seconds: float) ->
         return Outcome(passed=True, seconds=seconds)
     output = read_log(io.BytesIO(result.output.encode(errors="replace"))).replace("\r\n", "\n")
     ending = result.last_line
-    error = ending if ending.startswith((TIMED_OUT, "Fatal: ")) else _last_error(output)
+    error = (
+        ending
+        if ending.startswith((TIMED_OUT, COMMAND_TIMED_OUT, "Fatal: "))
+        else _last_error(output)
+    )
     # An error may list a set, whose order differs from run to run.
     words = set(re.findall(r"\w+", _DETAIL.sub("", error))[:_WORDS_OF_A_KIND])
     kind = " ".join(sorted(words)) or f"exit status {result.status}"
