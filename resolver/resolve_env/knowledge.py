@@ -42,6 +42,14 @@ class Misnamed(Struct, frozen=True, rename="kebab"):
     placeholders: dict[str, Placeholder]
 
 
+class RuntimeCheck(Struct, frozen=True, rename="kebab"):
+    """How a package refuses generated code. modules.toml describes the keys."""
+
+    unless_set: str
+    version_at: int | None = None
+    needs: str = "*"
+
+
 @dataclass(frozen=True)
 class Knowledge:
     """The facts in one folder, laid out as knowledge/resolve_env_knowledge is."""
@@ -168,9 +176,22 @@ class Knowledge:
         return tuple(self._modules["version-parsers"])
 
     @cached_property
-    def runtime_checks(self) -> dict[str, int]:
-        """Functions that refuse a version later than their own, with where that is passed."""
-        return dict(self._modules["runtime-checks"])
+    def runtime_checks(self) -> dict[str, RuntimeCheck]:
+        """What generated code calls in the package that runs it, by its dotted name."""
+        return convert(self._modules["runtime-checks"], dict[str, RuntimeCheck])
+
+    @cached_property
+    def decorators_keeping_signature(self) -> frozenset[str]:
+        """Decorators that refuse whatever arguments their function does."""
+        return frozenset(self._modules["decorators-keeping-signature"])
+
+    @cached_property
+    def standard_names(self) -> dict[str, dict[str, str]]:
+        """For each standard module, the names that only some Pythons have, with those Pythons."""
+        return {
+            module: {name: pythons for pythons, names in table.items() for name in names.split()}
+            for module, table in self._read("standard-library.toml").items()
+        }
 
     @cached_property
     def gpu_tests(self) -> frozenset[str]:

@@ -6,18 +6,15 @@ import re
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
 from resolve_env.audits.elf import DamagedError, Elf, is_elf, mapped
 from resolve_env.machine.installed import Distribution
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.numpy_marks import ARRAY_API, VERSION_MARKS, NumpyUse, numpy_use
 from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
-
-NumpyUse = Literal["none", "numpy1", "numpy1-pybind11", "numpy2"]
-"""Which NumPy a binary was built for, if any."""
 
 MOST_PATHS_SHOWN = 5
 """How many binaries a finding lists as its sources."""
@@ -39,22 +36,6 @@ _SIDE_CODE = re.compile(rf"(^|[/_])(lib)?({SIDE_FOLDERS}|testing|testdata)[/_.]"
 # The `311` of `_C.cpython-311-x86_64-linux-gnu.so` or of `_C.cp311-win_amd64.pyd`.
 _PYTHON_TAG = re.compile(r"\.(?:cpython-|cp)(3\d+)")
 
-# Strings in a binary that show whether it uses NumPy, and which.
-_ARRAY_API = b"_ARRAY_API"
-_IMPORT_ARRAY_MESSAGE = b"_ARRAY_API is not PyCapsule"
-_NUMPY1_MODULE = b"numpy.core.multiarray\0"
-_NUMPY2_MODULE = b"numpy._core._multiarray_umath"
-_NUMPY2_PACKAGE = b"numpy._core"
-_VERSION_CHECK = b"NumpyVersion"
-_PYBIND11 = b"pybind11"
-_VERSION_MARKS = (
-    _IMPORT_ARRAY_MESSAGE,
-    _NUMPY1_MODULE,
-    _NUMPY2_MODULE,
-    _NUMPY2_PACKAGE,
-    _VERSION_CHECK,
-    _PYBIND11,
-)
 _CHUNK_BYTES = 4 << 20
 
 
@@ -188,25 +169,10 @@ def _read(path: str, stamp: str, data: mmap.mmap) -> Binary:
 
 
 def _numpy_use(data: mmap.mmap, spans: list[range]) -> NumpyUse:
-    """Tell from the strings in these spans which NumPy a binary was built for.
-
-    Only positive signs of NumPy 1 count, since binding libraries build the names at run time.
-    """
-    if not _marks_in(data, spans, (_ARRAY_API,)):
+    """Tell from the strings in these spans which NumPy a binary was built for."""
+    if not _marks_in(data, spans, (ARRAY_API,)):
         return "none"
-    marks = _marks_in(data, spans, _VERSION_MARKS)
-    if _NUMPY2_MODULE in marks:
-        return "numpy2"
-    # This message comes with `import_array`, and so with C, Cython, f2py and SWIG modules.
-    if _IMPORT_ARRAY_MESSAGE in marks:
-        return "numpy1"
-    # pybind11 2.12 and later ask for NumPy's version, and then choose the module.
-    if _NUMPY2_PACKAGE in marks or _VERSION_CHECK in marks:
-        return "numpy2"
-    if _PYBIND11 in marks and _NUMPY1_MODULE in marks:
-        return "numpy1-pybind11"
-    # That leaves out old rust-numpy: its users, such as tokenizers, mostly work with NumPy 2.
-    return "none"
+    return numpy_use(_marks_in(data, spans, VERSION_MARKS))
 
 
 def _marks_in(data: mmap.mmap, spans: list[range], marks: tuple[bytes, ...]) -> set[bytes]:

@@ -10,7 +10,15 @@ from resolve_env.link.interpreter.imports import import_module, local_name, sour
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import Run
 from resolve_env.link.interpreter.undecided import follow_doubtfully
-from resolve_env.link.interpreter.values import Class, Frame, Function, Instance, Module
+from resolve_env.link.interpreter.values import (
+    ANY_ARGUMENTS,
+    Arguments,
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Module,
+)
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
 from resolve_env.link.summary.walk import all_statements
@@ -36,7 +44,8 @@ def follow_project(program: Program, source: SourceTree) -> list[Miss]:
             # A package that is not there at all may belong to another set of requirements.
             is_absent_package = not miss.provider and miss.importer == PROJECT
             is_wanted = not is_absent_package or source.is_main(files[name])
-            misses.append(replace(miss, certain=name in program.scripts and is_wanted))
+            is_run = name in program.scripts and is_wanted
+            misses.append(replace(miss, certain=miss.certain and is_run))
     called: set[Class | Function] = set()
     for name, path in files.items():
         if not source.is_aside(path):
@@ -87,11 +96,14 @@ def _imports(world: World, body: list[code.Stmt], importer: Module) -> Iterator[
 def _call_everything(program: Program, module: Module, called: set[Class | Function]) -> None:
     """Call what a file defines or imports, since it is there to be called, with any arguments."""
     for value in list(module.names.values()):
-        calls: list[tuple[object, list[object]]] = [(value, [])]
+        calls: list[tuple[object, Arguments]] = [(value, ANY_ARGUMENTS)]
         if isinstance(value, Class) and value.module is module:
-            calls += ((method, [Instance(value)]) for method in value.names.values())
+            with_self = ANY_ARGUMENTS.after(Instance(value, is_exact=False))
+            for method in value.names.values():
+                has_no_self = isinstance(method, Function) and method.kind.endswith("method")
+                calls.append((method, ANY_ARGUMENTS if has_no_self else with_self))
         for callee, arguments in calls:
             if isinstance(callee, Class | Function) and callee not in called:
                 called.add(callee)
-                call = partial(invoke, program, callee, arguments, {}, spread=True)
+                call = partial(invoke, program, callee, arguments)
                 follow_doubtfully(program, call, Frame(module, module.names, Run(deep=True)))

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from resolve_env.link.distributions.source import SourceTree
-from resolve_env.link.miss import PROJECT, Miss
+from resolve_env.link.miss import PROJECT, PYTHON, Miss
 from resolve_env.link.world import World
 from resolve_env.model.demand import Origin
 from resolve_env.model.finding import LINK_PREFIX, Finding
@@ -12,6 +13,50 @@ from resolve_env.model.rule import Severity
 from resolve_env.system.files import shown
 
 _MOST_NAMES = 4
+
+
+class _Words(NamedTuple):
+    """How one kind of broken link is told. The fields of a Miss are filled in."""
+
+    link: str
+    lack: str
+    """What the provider "does not" do."""
+    error: str
+
+
+_WORDS = {
+    "module": _Words("imports {module}", "have", "No module named {module!r}"),
+    "import": _Words("imports {name}", "have", "cannot import name {name!r} from {module!r}"),
+    "attribute": _Words(
+        "uses {module}.{name}", "have", "module {module!r} has no attribute {name!r}"
+    ),
+    "member": _Words("uses {name}", "have", "{owner!r} object has no attribute {member!r}"),
+    "keyword": _Words(
+        "passes {keyword} to {name}",
+        "take",
+        "{name}() got an unexpected keyword argument {keyword!r}",
+    ),
+    "surplus": _Words("passes {keyword} to {name}", "take", "{name}() takes fewer arguments"),
+    "repeated": _Words(
+        "passes {keyword} to {name} after arguments by position",
+        "take",
+        "{name}() got multiple values for argument {keyword!r}",
+    ),
+    "missing": _Words(
+        "calls {name} without {keyword}", "allow", "{name}() is missing the argument {keyword!r}"
+    ),
+    "generated": _Words(
+        "has generated code that needs {provider}{needs}",
+        "meet",
+        "the generated code does not fit this release of {provider}",
+    ),
+    "binary": _Words(
+        "is compiled for {provider}{needs}", "meet", "the binary interface of {provider} differs"
+    ),
+    "assertion": _Words(
+        "checks the version of {provider}", "pass", "this release of {provider} is refused"
+    ),
+}
 
 
 def link_id(miss: Miss) -> str:
@@ -24,26 +69,25 @@ def describe_link(miss: Miss, world: World) -> str:
     """Return who makes a link to what, such as "diffusers 0.27.2 imports cached_download"."""
     origin = _origin(miss, world)
     importer = origin.path.name if origin else _with_version(miss.importer, world)
-    if miss.needs:
-        return f"{importer} has generated code that needs {miss.provider}{miss.needs}"
-    if miss.keyword:
-        return f"{importer} passes {miss.keyword} to {miss.name}"
-    if miss.how == "attribute":
-        return f"{importer} uses {miss.module}.{miss.name}"
-    return f"{importer} imports {miss.name or miss.module}"
+    return f"{importer} {_words(miss).link.format_map(_fields(miss))}"
 
 
 def symptom(miss: Miss) -> str:
-    """Return the error that Python would print for a broken link."""
-    if miss.needs:
-        return f"{miss.error}: the runtime is older than the generated code"
-    if not miss.name:
-        return f"{miss.error}: No module named {miss.module!r}"
-    if miss.keyword:
-        return f"{miss.error}: {miss.name}() got an unexpected keyword argument {miss.keyword!r}"
-    if miss.how == "import":
-        return f"{miss.error}: cannot import name {miss.name!r} from {miss.module!r}"
-    return f"{miss.error}: module {miss.module!r} has no attribute {miss.name!r}"
+    """Return the error that Python would print for a broken link, or the gist of it."""
+    return f"{miss.error}: {_words(miss).error.format_map(_fields(miss))}"
+
+
+def _words(miss: Miss) -> _Words:
+    if miss.how == "call":
+        return _WORDS[miss.mismatch]
+    if miss.how == "import" and not miss.name:
+        return _WORDS["module"]
+    return _WORDS["member" if miss.how == "attribute" and miss.route else miss.how]
+
+
+def _fields(miss: Miss) -> dict[str, str]:
+    owner, _, member = miss.name.rpartition(".")
+    return {**vars(miss), "owner": owner, "member": member}
 
 
 def findings_of(misses: Iterable[Miss], world: World) -> Iterator[Finding]:
@@ -59,7 +103,7 @@ def findings_of(misses: Iterable[Miss], world: World) -> Iterator[Finding]:
 
 def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
     """Return a finding about one broken link, which mentions the others of its group."""
-    names = (name for name in (miss.importer, miss.provider) if name and name != PROJECT)
+    names = (name for name in (miss.importer, miss.provider) if name not in ("", PROJECT, PYTHON))
     origins = (_origin(each, world) for each in (miss, *others))
     return Finding(
         id=link_id(miss),
@@ -82,7 +126,7 @@ def _severity(miss: Miss) -> Severity:
 def _lack(miss: Miss, world: World) -> str:
     if not miss.provider:
         return "no package here provides"
-    verb = "meet" if miss.needs else "take" if miss.keyword else "have"
+    verb = _words(miss).lack
     return f"{_with_version(miss.provider, world)} does not {verb}"
 
 
@@ -96,7 +140,8 @@ def _remedy(miss: Miss, world: World) -> str:
         alternative = "change the code"
     else:
         alternative = f"a release of {miss.importer} that does without"
-    return f"Use a release of {miss.provider} that does, or {alternative}."
+    provider = "a Python" if miss.provider == PYTHON else f"a release of {miss.provider}"
+    return f"Use {provider} that does, or {alternative}."
 
 
 def _cause(miss: Miss, others: list[Miss], world: World) -> str:
@@ -119,4 +164,6 @@ def _origin(miss: Miss, world: World) -> Origin | None:
 
 
 def _with_version(name: str, world: World) -> str:
+    if name == PYTHON:
+        return "Python {}.{}".format(*world.python)
     return f"{name} {world.by_name[name].version}".strip()

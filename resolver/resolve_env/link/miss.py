@@ -1,23 +1,39 @@
 """A broken link, as data."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 PROJECT = "<project>"
 """The project's own code, as a distribution and as a top-level package."""
-How = Literal["import", "attribute", "call", "version"]
-"""The ways in which code can link to a name."""
+PYTHON = "<python>"
+"""The standard library, as a provider."""
+How = Literal["import", "attribute", "call", "generated", "binary", "assertion"]
+"""The ways in which code can link to a name, or to a range of another package's releases."""
+Mismatch = Literal["keyword", "surplus", "repeated", "missing"]
+"""The ways in which a call's arguments can fail to fit."""
 _ERRORS = {
     "import": "ImportError",
     "attribute": "AttributeError",
     "call": "TypeError",
-    "version": "VersionError",
+    "generated": "VersionError",
+    "binary": "ImportError",
+    "assertion": "AssertionError",
 }
+
+
+class Shape(NamedTuple):
+    """A call's arguments, without their values."""
+
+    positional: int = 0
+    keywords: tuple[str, ...] = ()
+
+
+_NO_ARGUMENTS = Shape()
 
 
 @dataclass(frozen=True)
 class Miss:
-    """A module, name or keyword that one distribution uses, and that is certainly not there."""
+    """Something that one distribution uses or asks for, and that another certainly lacks."""
 
     importer: str
     """The distribution whose code makes the link."""
@@ -29,25 +45,37 @@ class Miss:
     """The distribution that should have it; empty if none in the set could."""
     module: str
     name: str = ""
-    """Empty if the module itself is missing. With a keyword, what is called."""
+    """Empty if the module itself is missing. For a call, what is called."""
     keyword: str = ""
+    """For a call, the keyword or the parameter at fault, or words for too many arguments."""
     how: How = "import"
     certain: bool = True
     """Whether the code that makes the link is certain to run."""
     likely: bool = False
     """Whether, although not certain, it is unguarded and in a file that an entry script imports."""
     needs: str = ""
-    """For a check of versions, the provider's releases that pass it."""
+    """For generated or compiled code, the provider's releases that it works with."""
+    mismatch: Mismatch = "keyword"
+    shape: Shape = _NO_ARGUMENTS
+    route: str = ""
+    """How a callee or an instance's attribute is reached, as in "pandas:DataFrame().resample"."""
 
     @property
     def error(self) -> str:
         """The class of the error that Python would raise."""
-        return _ERRORS[self.how] if self.name else "ModuleNotFoundError"
+        return (
+            "ModuleNotFoundError" if self.how == "import" and not self.name else _ERRORS[self.how]
+        )
+
+    @property
+    def is_about_versions(self) -> bool:
+        """Whether it is a whole range of releases that is refused, and no name that is missing."""
+        return self.how in ("generated", "binary", "assertion")
 
     @property
     def missing(self) -> str:
         """The keyword, the name or the module that is not there."""
-        return self.keyword or self.name or self.module
+        return self.keyword or self.name.rpartition(".")[2] or self.module
 
     @property
     def link(self) -> tuple[str, str, str, str]:

@@ -14,12 +14,26 @@ from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.entries import files_in_use, follow_project
 from resolve_env.link.interpreter.attributes import module_attribute
-from resolve_env.link.interpreter.classes import class_member, keywords_of
+from resolve_env.link.interpreter.binding import refusals
+from resolve_env.link.interpreter.classes import class_member, constructor, fields_signature
 from resolve_env.link.interpreter.imports import import_module
+from resolve_env.link.interpreter.instances import from_stub, has_attribute
 from resolve_env.link.interpreter.names import is_written
-from resolve_env.link.interpreter.program import LoadSummary
+from resolve_env.link.interpreter.program import LoadSummary, Program
+from resolve_env.link.interpreter.run import Run
 from resolve_env.link.interpreter.statements import new_program
-from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Class, Frame, Function, Module
+from resolve_env.link.interpreter.values import (
+    ABSENT,
+    UNKNOWN,
+    Arguments,
+    Bound,
+    Class,
+    Compiled,
+    Frame,
+    Function,
+    Instance,
+    Module,
+)
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
 from resolve_env.link.world import World
@@ -67,22 +81,68 @@ def provides(world: World, miss: Miss) -> bool | None:
     """Whether what was missed is there in this world; None if that is not known."""
     if miss.needs:
         return Version(world.by_name[miss.provider].version) in Bounds(miss.needs)
+    if miss.how == "assertion":
+        modules = world.by_name[miss.importer].modules
+        return not makes(world, miss, next(name for name in modules if modules[name] == miss.path))
     program = new_program(world, _plain_summary, read_in_full=())
+    if miss.route:
+        return _provides_by_route(program, miss)
     frame = Frame.outside()
     module = import_module(program, miss.module, frame)
     if not isinstance(module, Module):
         lacks_module = any(miss.module.startswith(other.module) for other in frame.run.misses)
-        return False if lacks_module and not miss.keyword else None
+        return False if lacks_module else None
     if not miss.name or world.find(f"{miss.module}.{miss.name}"):
         return True
-    name, _, method = miss.name.partition(".")
-    value = module_attribute(program, module, name, frame)
-    if miss.keyword:
-        callee = class_member(value, method) if method and isinstance(value, Class) else value
-        return _takes_keyword(callee, miss.keyword, world.knowledge)
+    value = module_attribute(program, module, miss.name, frame)
     if value is UNKNOWN:
-        return True if is_written(program, module, name) else None
+        return True if is_written(program, module, miss.name) else None
     return value is not ABSENT
+
+
+def _provides_by_route(program: Program, miss: Miss) -> bool | None:
+    """Whether an instance has the attribute that was missed, or a callee takes the call."""
+    module, _, steps = miss.route.partition(":")
+    frame = Frame(Module(""), {}, Run(deep=True))
+    holder = value = import_module(program, module, frame)
+    for step in steps.split("."):
+        holder = frame.names["holder"] = value
+        value = program.evaluate(code.Attr(code.Name("holder"), step.removesuffix("()"), 0), frame)
+        if isinstance(value, Compiled):
+            value = from_stub(program, value)
+        if step.endswith("()"):
+            value = Instance(value) if isinstance(value, Class) else UNKNOWN
+    if miss.how == "call":
+        return _takes(value, miss, program.world.knowledge)
+    if not isinstance(holder, Instance):
+        return None
+    if any(other.how == "attribute" for other in frame.run.misses):
+        return False
+    return has_attribute(holder, miss.missing) or None
+
+
+def _takes(callee: object, miss: Miss, knowledge: Knowledge) -> bool | None:
+    """Whether a callee's own signature takes a call. A `**kwargs` proves nothing of a keyword."""
+    arguments = Arguments(
+        (UNKNOWN,) * miss.shape.positional,
+        dict.fromkeys(miss.shape.keywords, UNKNOWN),
+        more_keywords=miss.mismatch != "missing",
+    )
+    signature = None
+    if isinstance(callee, Class):
+        signature = fields_signature(callee, knowledge)
+        callee = Bound(UNKNOWN, constructor(callee, knowledge) or class_member(callee, "__init__"))
+    if isinstance(callee, Bound) and not signature:
+        callee, arguments = callee.member, arguments.after(UNKNOWN)
+    if isinstance(callee, Function):
+        signature = callee.node.signature
+    if signature is None:
+        return None
+    if miss.mismatch == "keyword" and miss.keyword in signature.named:
+        return True
+    if refusals(signature, arguments):
+        return None if isinstance(callee, Function) and callee.decorators else False
+    return None if miss.mismatch == "keyword" else True
 
 
 def makes(world: World, miss: Miss, module: str) -> bool:
@@ -113,17 +173,6 @@ def _one_per_link(misses: Iterable[Miss]) -> tuple[Miss, ...]:
     for miss in sorted(misses, key=lambda miss: (not miss.certain, not miss.likely)):
         by_link.setdefault(miss.link, miss)
     return tuple(by_link.values())
-
-
-def _takes_keyword(callee: object, keyword: str, knowledge: Knowledge) -> bool | None:
-    taken = keywords_of(callee, knowledge)
-    if taken is not None:
-        return keyword in taken
-    # Whatever else it takes, a keyword that its signature names is one.
-    function = class_member(callee, "__init__") if isinstance(callee, Class) else callee
-    if isinstance(function, Function) and keyword in function.node.signature.named:
-        return True
-    return None
 
 
 def _plain_summary(tree: Tree, name: str, path: str) -> code.Summary:

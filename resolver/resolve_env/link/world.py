@@ -11,6 +11,7 @@ from packaging.version import Version
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.summary.code import REVISION
+from resolve_env.model.bounds import Bounds
 from resolve_env.model.target import Target
 
 
@@ -109,6 +110,18 @@ class World:
         if top.startswith("_") and top != "__future__":
             return None
         return top in sys.stdlib_module_names
+
+    def is_standard_in_other_pythons(self, top: str) -> bool:
+        """Whether a top-level module has been added to the standard library, or taken from it."""
+        return top in _REMOVED_IN or top in _ADDED_IN
+
+    def python_lacks(self, module: str, name: str) -> bool:
+        """Whether a name is in a standard module of other Pythons, and not of the target's."""
+        pythons = self.knowledge.standard_names.get(module, {}).get(name)
+        python = self.target.python
+        return bool(
+            pythons and python and Version(f"{python.major}.{python.minor}") not in Bounds(pythons)
+        )
 
     def comes_with_a_host(self, module: str) -> bool:
         """Whether no package here has a module, because a hosted notebook brings it."""

@@ -1,13 +1,14 @@
 """Trees for the wheels and sdists of an index."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File
 from resolve_env.index.remote_zip import Member, RemoteZip
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
 from resolve_env.link.summary.workers import Workers
+from resolve_env.model.numpy_marks import ARRAY_API, NUMPY, VERSION_MARKS, numpy_use
 from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Once
@@ -16,6 +17,11 @@ from resolve_env.system.threads import Once
 _BLOCK_BYTES = 512 * 1024
 # What a wheel has in these folders is installed beside the rest of it.
 _DATA_FOLDER = re.compile(r"^[^/]+\.data/(?:pure|plat)lib/")
+# Reading a wheel's extensions is slow, and wheels from this day on hardly ever lack NumPy 2.
+_ALL_BUILT_FOR_NUMPY2_FROM = "2025-07"
+_NONE_BUILT_FOR_NUMPY2_BEFORE = "2024-03"
+_LARGEST_EXTENSION_READ = 16 << 20
+_DTYPE_CHECK = b"size changed, may indicate binary incompatibility"
 _NOT_INSTALLED = re.compile(rf"({SIDE_FOLDERS}|scripts|setup|conftest)\b")
 
 
@@ -64,6 +70,31 @@ class WheelTree(PublishedTree):
         with self._index.blaming(self._file):
             self._fetch_block_once(member.offset // _BLOCK_BYTES)
             return self._zip(None).read(member)
+
+    def built_for(self, path: str, others: Mapping[str, Tree]) -> list[tuple[str, str]]:
+        """Return NumPy, if it is NumPy 2 and the module was compiled against NumPy 1."""
+        numpy = others.get(NUMPY)
+        if not numpy or numpy is self or numpy.version.startswith(("0.", "1.")):
+            return []
+        is_large = self._members(None)[path].packed_size > _LARGEST_EXTENSION_READ
+        if self._file.uploaded >= _ALL_BUILT_FOR_NUMPY2_FROM or is_large:
+            return []
+        return [(NUMPY, "<2")] if self._is_for_numpy1(path) else []
+
+    def _is_for_numpy1(self, path: str) -> bool:
+        cache, key = Cache("numpy-use"), f"{self.key} {path}"
+        use = cache.get(key, str)
+        if use is None:
+            with self._index.blaming(self._file):
+                content = self._zip(None).read(self._members(None)[path])
+            marks = [mark for mark in VERSION_MARKS if mark in content]
+            use = numpy_use(marks) if ARRAY_API in content else "none"
+            # A Cython module that only declares NumPy's types checks their sizes instead.
+            if use == "none" and _DTYPE_CHECK in content and self._file.uploaded:
+                is_early = self._file.uploaded < _NONE_BUILT_FOR_NUMPY2_BEFORE
+                use = "numpy1" if is_early and b"\0flatiter\0" in content else use
+            cache.put(key, use)
+        return use == "numpy1"
 
     def prefetch(self, paths: Iterable[str]) -> None:
         """Fetch several files in few requests."""

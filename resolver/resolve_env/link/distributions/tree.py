@@ -3,7 +3,7 @@
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 import msgspec
@@ -96,6 +96,13 @@ class Tree(ABC):
     def warm(self) -> None:
         """Start on the list of files, if that is slow to get."""
         return
+
+    def built_for(self, path: str, others: Mapping[str, "Tree"]) -> list[tuple[str, str]]:
+        """Return each of the others that a compiled module cannot load beside, with what it needs.
+
+        `audit` reads installed binaries by itself, so only a wheel answers.
+        """
+        return []
 
     def on_disk(self, path: str) -> str:
         """Return where a file lies, if it can be edited without a change of `key`; else ""."""

@@ -24,7 +24,10 @@ def module_attribute(program: Program, module: Module, name: str, frame: Frame) 
         listed = module.names.get("__all__")
         if isinstance(listed, tuple) and name in listed and "__getattr__" not in module.names:
             return UNKNOWN
-    if name == "__version__" and "." not in module.name and name in module.names and module.tree:
+    is_written = name in module.names or isinstance(value, str)
+    if name == "__version__" and is_written and "." not in module.name and module.tree:
+        if module.tree is not frame.module.tree:
+            frame.run.version_read = module.owner
         return module.tree.version
     return value
 

@@ -1,31 +1,39 @@
 """Evaluating expressions, and assigning to them."""
 
 import builtins
+from dataclasses import replace
 
 from packaging.version import Version
 
 from resolve_env.link.interpreter.attributes import module_attribute
+from resolve_env.link.interpreter.blame import foreign_base, public_route
 from resolve_env.link.interpreter.calls import call
 from resolve_env.link.interpreter.classes import class_member
-from resolve_env.link.interpreter.imports import report_miss
-from resolve_env.link.interpreter.library import VersionInfo, standard_value
+from resolve_env.link.interpreter.imports import fail_with, miss_at, report_miss
+from resolve_env.link.interpreter.instances import certainly_lacks, from_stub, member_of, stub_path
+from resolve_env.link.interpreter.library import VersionInfo, standard_member
 from resolve_env.link.interpreter.names import global_value, value_of
 from resolve_env.link.interpreter.operators import operate, version_attribute
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import kinds_of
 from resolve_env.link.interpreter.values import (
     ABSENT,
+    ANY_ARGUMENTS,
     SOMETHING,
     UNKNOWN,
+    Arguments,
     Bound,
     Class,
+    Compiled,
     Frame,
     Function,
     Instance,
     Module,
+    Site,
     Standard,
     truth,
 )
+from resolve_env.link.interpreter.versions import compares_versions, refuse_version
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import Attr, Call, Comprehension, Const, Expr, Name, Op
 
@@ -53,16 +61,14 @@ def evaluate(program: Program, node: Expr, frame: Frame) -> object:
         value = _attribute(program, base, node.name, frame, node.line)
     elif isinstance(node, Call):
         callee = evaluate(program, node.function, frame)
-        arguments = [evaluate(program, argument, frame) for argument in node.arguments]
-        keywords = {name: evaluate(program, part, frame) for name, part in node.keywords.items()}
-        value = call(program, node, callee, arguments, keywords, frame)
+        value = call(program, callee, _arguments(program, node, callee, frame), frame)
     elif isinstance(node, Op):
         value = _operation(program, node, frame)
         if node.sign in _NEVER_RAISE:
             return value
     else:
         value = _comprehension(program, node, frame)
-    if value is UNKNOWN:
+    if value is UNKNOWN or isinstance(value, Compiled):
         frame.run.doubts += 1
     return value
 
@@ -73,7 +79,7 @@ def assign(program: Program, target: Expr, value: object, frame: Frame) -> None:
         case Name(name):
             frame.names[name] = value
         case Attr(base, name):
-            _set_attribute(evaluate(program, base, frame), name, value)
+            _set_attribute(program, evaluate(program, base, frame), name, value)
         case Op("Subscript" | "Slice", [base, index, *_]):
             _set_item(program, base, evaluate(program, index, frame), value, frame)
         case Op("Tuple", parts) if isinstance(value, tuple) and len(value) == len(parts):
@@ -121,25 +127,56 @@ def _look_up(program: Program, name: str, frame: Frame) -> object:
     return value
 
 
+def _arguments(program: Program, node: Call, callee: object, frame: Frame) -> Arguments:
+    """Evaluate a call's arguments, with any that a `*args` or a `**kwargs` passes on."""
+    positional = tuple(evaluate(program, argument, frame) for argument in node.arguments)
+    keywords = {name: evaluate(program, part, frame) for name, part in node.keywords.items()}
+    more_positional = more_keywords = False
+    site = None
+    for spread in node.spreads:
+        passed = frame.names.get(spread.lstrip("*"))
+        if not isinstance(passed, Arguments):
+            passed = ANY_ARGUMENTS
+        if spread.startswith("**"):
+            keywords |= passed.keywords
+            more_keywords |= passed.more_keywords
+        else:
+            positional += passed.positional
+            more_positional = passed.more_positional
+        # Arguments from another distribution's code are that code's to answer for.
+        if passed.site and passed.site.frame.module.owner != frame.module.owner:
+            site = passed.site if passed.positional or passed.keywords else site
+    site = site or Site(frame, node.line, callee, len(positional), tuple(keywords))
+    return Arguments(positional, keywords, more_positional, more_keywords, site)
+
+
 def _attribute(program: Program, base: object, name: str, frame: Frame, line: int) -> object:
-    """Return `base.name`. Only a module's missing attribute is a broken link."""
+    """Return `base.name`. It is a broken link if a module or an instance certainly lacks it."""
     if isinstance(base, Module):
         value = module_attribute(program, base, name, frame)
         if value is ABSENT:
             report_miss(frame, line, base.owner, base.name, name, how="attribute")
             return UNKNOWN
-        return value
+        return Compiled(base, name) if value is UNKNOWN and stub_path(base) else value
+    if isinstance(base, Compiled) and frame.run.deep:
+        base = from_stub(program, base)
     match base:
         case Standard(dotted_name):
-            return standard_value(program.world, f"{dotted_name}.{name}")
-        case Instance(cls, parts):
-            return parts.get(name) or _method(base, class_member(cls, name))
-        case Bound(instance, Class() as cls):
-            return _method(instance, class_member(cls, name, inherited=True))
+            return standard_member(program, dotted_name, name, frame, line, "attribute")
+        case Instance():
+            return base.parts.get(name) or _instance_attribute(program, base, name, frame, line)
+        case Bound(Instance() | Class() as holder, Class() as after):
+            cls = holder.of if isinstance(holder, Instance) else holder
+            return member_of(program, holder, class_member(cls, name, after=after), frame)
+        case Bound(holder, Class() as after):
+            member = class_member(after, name, after=after)
+            return (
+                Bound(holder, member)
+                if isinstance(member, Function) and not member.kind
+                else UNKNOWN
+            )
         case Class():
-            # Constants on a class are often changed later, by code that is not followed.
-            member = class_member(base, name)
-            return member if isinstance(member, Class | Function) else UNKNOWN
+            return member_of(program, base, class_member(base, name), frame)
         case Version():
             return version_attribute(base, name)
         case VersionInfo():
@@ -149,14 +186,26 @@ def _attribute(program: Program, base: object, name: str, frame: Frame, line: in
     return SOMETHING if base is SOMETHING and name in _SPEC_ATTRIBUTES else UNKNOWN
 
 
-def _method(instance: object, member: object) -> object:
-    return Bound(instance, member) if isinstance(member, Function) else UNKNOWN
+def _instance_attribute(
+    program: Program, instance: Instance, name: str, frame: Frame, line: int
+) -> object:
+    member = class_member(instance.of, name)
+    if member is ABSENT and frame.run.deep:
+        cls = foreign_base(instance.of)
+        is_anothers = cls and cls.module.owner != frame.module.owner
+        if cls and is_anothers and certainly_lacks(program, instance, name, frame.module):
+            owner, module = cls.module.owner, cls.module.name
+            miss = miss_at(frame, line, owner, module, f"{cls.name}.{name}", "", "attribute")
+            fail_with(replace(miss, route=f"{public_route(program, instance)}.{name}"), frame)
+    return member_of(program, instance, member, frame)
 
 
-def _set_attribute(holder: object, name: str, value: object) -> None:
+def _set_attribute(program: Program, holder: object, name: str, value: object) -> None:
     if isinstance(holder, Module | Class):
         holder.names[name] = UNKNOWN
-    elif isinstance(holder, Instance):
+        return
+    program.assigned.add(name)
+    if isinstance(holder, Instance):
         if isinstance(value, Instance):
             holder.parts[name] = value
         else:
@@ -204,6 +253,11 @@ def _operation(program: Program, node: Op, frame: Frame) -> object:
         case code.GROW, [Name(name), part]:
             grow(name, evaluate(program, part, frame), frame)
             return None
+        case code.ASSERT, [test]:
+            comparisons = program.comparisons
+            if truth(evaluate(program, test, frame)) is False:
+                refuse_version(program, comparisons, frame)
+            return UNKNOWN
         case code.ANNOTATION, _ if program.world.python >= _LAZY_ANNOTATIONS:
             return None
     operands = [evaluate(program, part, frame) for part in node.parts]
@@ -211,6 +265,8 @@ def _operation(program: Program, node: Op, frame: Frame) -> object:
         variable = operands[0]
         is_unset = isinstance(variable, str) and variable not in program.set_variables
         return node.sign == "NotIn" if is_unset else UNKNOWN
+    if compares_versions(node.sign, operands):
+        program.comparisons += 1
     return operate(node.sign, operands)
 
 

@@ -37,6 +37,8 @@ def import_module(program: Program, name: str, frame: Frame, line: int = 0) -> o
             _report_missing_module(program, prefix, parent, frame, line)
             return UNKNOWN
         frame.run.fail(module.misses)
+        if frame.module.tree is module.tree and module.path.endswith((".so", ".pyd")):
+            _check_extension(program, module, frame)
         if module.raises and frame.run.catches(module.raises):
             frame.run.throw(module.raises)
         parent = module
@@ -74,31 +76,30 @@ def source_of(world: World, node: From, importer: Module) -> str:
 
 
 def report_miss(
-    frame: Frame,
-    line: int,
-    provider: str,
-    module: str,
-    name: str = "",
-    keyword: str = "",
-    how: How = "import",
-    needs: str = "",
+    frame: Frame, line: int, provider: str, module: str, name: str = "", how: How = "import"
 ) -> None:
-    """Fail the frame's run with a broken link, described as in `Miss`.
+    """Fail the frame's run with a broken link that it makes, described as in `Miss`."""
+    fail_with(miss_at(frame, line, provider, module, name, "", how), frame)
 
-    A link within one distribution, or into the project, only casts doubt.
-    """
+
+def miss_at(
+    frame: Frame, line: int, provider: str, module: str, name: str, keyword: str, how: How
+) -> Miss:
+    """Return a broken link that the code of a frame makes."""
     importer = frame.module
-    if provider in (importer.owner, PROJECT):
+    known_line = line if importer.is_own else 0
+    return Miss(importer.owner, importer.path, known_line, provider, module, name, keyword, how)
+
+
+def fail_with(miss: Miss, frame: Frame) -> None:
+    """Fail a frame's run. A link within one distribution, or into the project, only casts doubt."""
+    if miss.provider in (miss.importer, PROJECT):
         frame.run.doubts += 1
         return
     handled = frame.run.handling
     # When a fallback is missing too, it is the first choice that is worth having.
-    if handled and handled.misses and not provider:
-        frame.run.fail(handled.misses)
-        return
-    known_line = line if importer.is_own else 0
-    miss = Miss(importer.owner, importer.path, known_line, provider, module, name, keyword, how)
-    frame.run.fail([replace(miss, needs=needs)])
+    is_a_fallback = handled and handled.misses and not miss.provider
+    frame.run.fail(handled.misses if handled and is_a_fallback else [miss])
 
 
 def _part_with_a_provider(world: World, name: str, missing: str) -> str:
@@ -106,6 +107,14 @@ def _part_with_a_provider(world: World, name: str, missing: str) -> str:
     parts = name.split(".")
     longer = (".".join(parts[:end]) for end in range(missing.count(".") + 1, len(parts) + 1))
     return next((each for each in longer if each in world.knowledge.module_providers), missing)
+
+
+def _check_extension(program: Program, module: Module, frame: Frame) -> None:
+    """Fail the import of a compiled module that was built for another major version of NumPy."""
+    assert module.tree
+    for provider, needs in module.tree.built_for(module.path, program.world.by_name):
+        miss = miss_at(frame, 0, provider, provider, "", "", "binary")
+        fail_with(replace(miss, needs=needs), frame)
 
 
 def _is_installed(world: World, top: str) -> bool:

@@ -12,7 +12,15 @@ from resolve_env.link.interpreter.imports import import_module
 from resolve_env.link.interpreter.names import global_value, value_of
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import Guard, RaisedError, Run, UndecidedError
-from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Frame, Function, Instance, Module
+from resolve_env.link.interpreter.values import (
+    ABSENT,
+    UNKNOWN,
+    Arguments,
+    Frame,
+    Function,
+    Instance,
+    Module,
+)
 from resolve_env.link.miss import Miss
 from resolve_env.link.summary.code import From, If, Stmt, Try
 from resolve_env.link.world import World
@@ -155,7 +163,7 @@ def _from_hook(program: Program, module: Module, hook: Function, name: str, fram
 def _ask(program: Program, hook: Function, name: str) -> _HookAnswer:
     run = Run(guards=[Guard(_REFUSALS, doubts=0)])
     try:
-        value = enter(program, hook, [name], {}, run, spread=False)
+        value = enter(program, hook, Arguments((name,)), run)
     except RaisedError as error:
         run.misses.update(dict.fromkeys(error.misses))
         refusal = None if error.misses else error.site

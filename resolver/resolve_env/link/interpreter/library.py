@@ -21,8 +21,9 @@ from resolve_env.link.interpreter.values import (
     is_constant,
     truth,
 )
+from resolve_env.link.interpreter.versions import check_generated_code
+from resolve_env.link.miss import PYTHON, How
 from resolve_env.link.world import World
-from resolve_env.model.bounds import Bounds
 from resolve_env.model.markers import marker_environment
 
 _OPERATOR_SIGNS = {
@@ -63,14 +64,25 @@ def standard_value(world: World, name: str) -> object:
     return Standard(name)
 
 
+def standard_member(
+    program: Program, owner: str, name: str, frame: Frame, line: int, how: How
+) -> object:
+    """Return a name of a standard module. It is a broken link if the target's Python lacks it."""
+    is_patched = name in program.assigned or owner in program.assigned
+    if program.world.python_lacks(owner, name) and not is_patched:
+        report_miss(frame, line, PYTHON, owner, name, how)
+        return UNKNOWN
+    return standard_value(program.world, f"{owner}.{name}")
+
+
 def call_modelled(program: Program, name: str, arguments: list[Any], frame: Frame) -> object:
     """Return the result of calling the function of a dotted name; ABSENT if it is not modelled."""
     world = program.world
     if name.endswith(world.knowledge.version_parsers):
         return _parse_version(arguments[0]) if arguments else UNKNOWN
     if name in world.knowledge.runtime_checks:
-        _check_runtime(program, name, arguments[world.knowledge.runtime_checks[name] :], frame)
-        return None
+        check_generated_code(program, name, arguments, frame)
+        return None if world.knowledge.runtime_checks[name].version_at else UNKNOWN
     # The backport of importlib.metadata behaves the same.
     match name.replace("importlib_metadata", "importlib.metadata"), arguments:
         case _, [] if name in world.knowledge.gpu_tests:
@@ -101,6 +113,14 @@ def call_modelled(program: Program, name: str, arguments: list[Any], frame: Fram
             return default if value is ABSENT else value
         case "builtins.setattr", [Module() as module, str(member), _]:
             module.names[member] = UNKNOWN
+        case "builtins.setattr", [Standard(owner), *_]:
+            program.assigned.add(owner)
+        case "builtins.setattr", [Class() as cls, member, _]:
+            cls.names[member if isinstance(member, str) else "__getattr__"] = UNKNOWN
+        case "typing.cast", [_, value]:
+            return value
+        case "functools.update_wrapper", [wrapper, *_]:
+            return wrapper
         case _ if name in _MARKERS:
             return _marker(world, name)
         case _ if name.startswith("builtins."):
@@ -108,16 +128,6 @@ def call_modelled(program: Program, name: str, arguments: list[Any], frame: Fram
         case _ if name in _OPERATOR_SIGNS:
             return operate(_OPERATOR_SIGNS[name], arguments)
     return ABSENT
-
-
-def _check_runtime(program: Program, function: str, numbers: list[Any], frame: Frame) -> None:
-    """Follow generated code's check that the package which runs it is no older than it is."""
-    module, _, name = function.rpartition(".")
-    tree = program.modules[module].tree
-    if tree and tree.version and [type(number) for number in numbers[:3]] == [int] * 3:
-        needs = ">={}.{}.{}".format(*numbers)
-        if Version(tree.version) not in Bounds(needs):
-            report_miss(frame, 0, tree.name, module, name, how="version", needs=needs)
 
 
 def _marker(world: World, name: str) -> object:
@@ -137,6 +147,7 @@ def _parse_version(text: object) -> object:
 
 def _installed_version(world: World, distribution: str, run: Run) -> object:
     if tree := world.by_name.get(distribution):
+        run.version_read = distribution
         return tree.version or UNKNOWN
     if world.complete and distribution not in world.knowledge.seed_packages:
         run.throw(kinds_of("PackageNotFoundError"))

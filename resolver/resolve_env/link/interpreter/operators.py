@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from resolve_env.link.interpreter.values import UNKNOWN, is_constant, is_object
+from resolve_env.link.interpreter.values import UNKNOWN, Class, Standard, is_constant, is_object
 
 _COMPARISONS: dict[str, Callable[[Any, Any], object]] = {
     "Eq": operator.eq,
@@ -74,6 +74,10 @@ def _operate(sign: str, operands: list[Any]) -> object:
                 return (item in group) == (sign == "In")
         case "Subscript", [tuple() | dict() | str() as group, index] if is_constant(index):
             return group[index]
+        case "Subscript", [Standard("typing.Generic") as generic, _]:
+            return generic
+        case "Subscript", [Class(bases=[*_, Standard("typing.Generic")]) as generic, _]:
+            return generic
         case "Slice", [tuple() | str() as group, start, stop]:
             return group[start:stop]
         case "Add", [tuple() | str() as left, tuple() | str() as right]:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from types import MethodType
 
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.interpreter.values import Frame, Module
+from resolve_env.link.interpreter.values import Frame, Function, Module
 from resolve_env.link.miss import Miss
-from resolve_env.link.summary.code import Stmt, Summary
+from resolve_env.link.summary.code import Expr, Stmt, Summary
 from resolve_env.link.world import World
 
 LoadSummary = Callable[[Tree, str, str], Summary]
@@ -22,12 +22,14 @@ class Program:
         load_summary: LoadSummary,
         read_in_full: Collection[str] | None,
         execute: Callable[["Program", list[Stmt], Frame], None],
+        evaluate: Callable[["Program", Expr, Frame], object],
     ) -> None:
-        """Use `statements.new_program`, which supplies `execute`."""
+        """Use `statements.new_program`, which supplies `execute` and `evaluate`."""
         self.world = world
         self.load_summary = load_summary
         self.execute: Callable[[list[Stmt], Frame], None] = MethodType(execute, self)
         """Follows a block. An import or a call needs this, and is itself part of a block."""
+        self.evaluate: Callable[[Expr, Frame], object] = MethodType(evaluate, self)
         self.modules: dict[str, Module] = {}
         """As `sys.modules`."""
         self.doubtful: dict[Miss, None] = {}
@@ -40,6 +42,12 @@ class Program:
         """Environment variables are taken to be unset, unless code that was read names them."""
         self.path_makers: set[Tree] = set()
         """The distributions whose imported code may have added to `sys.path`."""
+        self.assigned: set[str] = set()
+        """The attributes that code has set on an instance, or on a part of the standard library."""
+        self.decorated: Function | None = None
+        """The function whose decorators are being tried, while they are."""
+        self.comparisons = 0
+        """How many versions have been compared so far."""
         self._read_in_full = read_in_full
 
     def reads_lazily(self, module: str) -> bool:

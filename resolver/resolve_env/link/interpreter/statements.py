@@ -7,7 +7,8 @@ from functools import partial
 from resolve_env.link.interpreter.attributes import import_name
 from resolve_env.link.interpreter.expressions import MOST_TURNS, assign, evaluate
 from resolve_env.link.interpreter.imports import import_module, local_name, source_of
-from resolve_env.link.interpreter.library import ALWAYS_THERE, standard_value
+from resolve_env.link.interpreter.instances import stub_path
+from resolve_env.link.interpreter.library import ALWAYS_THERE, standard_member
 from resolve_env.link.interpreter.program import LoadSummary, Program
 from resolve_env.link.interpreter.run import (
     Guard,
@@ -20,6 +21,7 @@ from resolve_env.link.interpreter.undecided import allow_new_names, pass_undecid
 from resolve_env.link.interpreter.values import (
     UNKNOWN,
     Class,
+    Compiled,
     Deferred,
     Frame,
     Function,
@@ -28,13 +30,20 @@ from resolve_env.link.interpreter.values import (
     Standard,
     truth,
 )
+from resolve_env.link.interpreter.versions import refuse_version
 from resolve_env.link.summary import code
-from resolve_env.link.summary.code import Attr, Expr, Name, Op, Stmt
-from resolve_env.link.summary.walk import statements_in_scope
+from resolve_env.link.summary.code import Expr, Name, Op, Stmt
+from resolve_env.link.summary.walk import decorator_name, statements_in_scope, without_call
 from resolve_env.link.world import World
 
 # These change what a function's first argument is, or what its name stands for.
-_OPAQUE_DECORATORS = frozenset({"staticmethod", "classmethod", "setter"})
+_KINDS = {
+    "staticmethod": "staticmethod",
+    "classmethod": "classmethod",
+    "property": "property",
+    "cached_property": "property",
+}
+_HARMLESS_METACLASS = Standard("abc.ABCMeta")
 
 
 def new_program(
@@ -44,7 +53,7 @@ def new_program(
 
     With `read_in_full`, every other module is read no further than a question needs.
     """
-    return Program(world, load_summary, read_in_full, execute)
+    return Program(world, load_summary, read_in_full, execute, evaluate)
 
 
 def execute(program: Program, body: list[Stmt], frame: Frame) -> None:
@@ -105,13 +114,21 @@ def _define_function(program: Program, node: code.Def, frame: Frame) -> None:
         for part in (*node.decorators, *node.signature.defaults.values()):
             evaluate(program, part, frame)
     transparent = program.world.knowledge.transparent_decorators
-    decorators = [name for name in map(_decorator_name, node.decorators) if name not in transparent]
-    if not _OPAQUE_DECORATORS.isdisjoint(decorators):
-        frame.names[node.name] = UNKNOWN
+    names = [name for name in map(decorator_name, node.decorators) if name not in transparent]
+    earlier = frame.names.get(node.name)
+    if "setter" in names or "deleter" in names:
+        frame.names.setdefault(node.name, UNKNOWN)
         return
     # A method does not see the names of its class's body.
     scope = frame.outer if frame.in_class and frame.outer else frame
-    frame.names[node.name] = Function(node, scope, decorators)
+    function = frame.names[node.name] = Function(node, scope, [])
+    for name in names:
+        if name in _KINDS:
+            function.kind = _KINDS[name]
+        elif name != "overload" or not frame.module.is_stub:
+            function.decorators.append(name)
+        elif isinstance(earlier, Function):
+            function.overloads = [*earlier.overloads, earlier]
 
 
 def _make_class(program: Program, node: code.ClassDef, home: Frame, user: Frame) -> Class:
@@ -120,7 +137,13 @@ def _make_class(program: Program, node: code.ClassDef, home: Frame, user: Frame)
         for decorator in node.decorators:
             evaluate(program, decorator, frame)
     bases = [evaluate(program, base, frame) for base in node.bases]
-    cls = Class(node, frame.module, bases, list(map(_decorator_name, node.decorators)))
+    cls = Class(node, frame.module, bases, list(map(decorator_name, node.decorators)))
+    if node.options:
+        options = [evaluate(program, option, frame) for option in node.options]
+        cls.has_metaclass = options != [_HARMLESS_METACLASS]
+    for base in bases:
+        if isinstance(base, Class):
+            base.subclasses.append(cls)
     body_frame = Frame(frame.module, cls.names, frame.run, home, frame.lazy, in_class=True)
     execute(program, node.body, body_frame)
     for member in cls.names.values():
@@ -129,16 +152,6 @@ def _make_class(program: Program, node: code.ClassDef, home: Frame, user: Frame)
             if not is_defined_outside:
                 member.owner = cls
     return cls
-
-
-def _decorator_name(decorator: Expr) -> str:
-    """Return "cache" for `@functools.cache`, with or without arguments."""
-    callee = _without_call(decorator)
-    return callee.name if isinstance(callee, Name | Attr) else "?"
-
-
-def _without_call(node: Expr) -> Expr:
-    return node.function if isinstance(node, code.Call) else node
 
 
 def _imported_module(program: Program, node: code.Import, home: Frame, user: Frame) -> object:
@@ -177,12 +190,14 @@ def _imported_name(
         dotted_name = f"{source}.{name}"
         if not dotted_name.startswith(ALWAYS_THERE):
             frame.run.doubts += 1
-        return standard_value(program.world, dotted_name)
+        return standard_member(program, source, name, frame, line, "import")
     value: object = UNKNOWN
     if isinstance(module, Module):
         value = import_name(program, module, name, frame, line)
-    if value is UNKNOWN:
+    if value is UNKNOWN or isinstance(value, Compiled):
         frame.run.doubts += 1
+    if value is UNKNOWN and isinstance(module, Module) and stub_path(module):
+        return Compiled(module, name)
     return value
 
 
@@ -206,11 +221,19 @@ def _if(program: Program, node: code.If, frame: Frame) -> None:
     if node.for_typing and frame.outer is None:
         frame.module.for_typing += node.body
     is_only_for_typing = node.for_typing and not isinstance(node.test, Op)
+    comparisons = program.comparisons
     holds = False if is_only_for_typing else truth(evaluate(program, node.test, frame))
     if holds is None:
         pass_undecided(program, [node.body, node.orelse], frame)
-    else:
-        execute(program, node.body if holds else node.orelse, frame)
+        return
+    branch = node.body if holds else node.orelse
+    if branch and isinstance(branch[-1], code.Raise) and all(map(_only_computes, branch[:-1])):
+        refuse_version(program, comparisons, frame)
+    execute(program, branch, frame)
+
+
+def _only_computes(node: Stmt) -> bool:
+    return isinstance(node, code.Assign)
 
 
 def _for(program: Program, node: code.For, frame: Frame) -> None:
@@ -289,7 +312,7 @@ def _raise(program: Program, node: code.Raise, frame: Frame) -> None:
     handled = frame.run.handling
     kinds = handled.kinds if handled else kinds_of()
     if node.error:
-        error = evaluate(program, _without_call(node.error), frame)
+        error = evaluate(program, without_call(node.error), frame)
         if class_names := list(_class_names(error)):
             kinds = kinds_of(*class_names)
     if handled and handled.misses:

@@ -71,6 +71,11 @@ class Module:
         return self.owner == PROJECT
 
     @property
+    def is_stub(self) -> bool:
+        """Whether it only describes a compiled module."""
+        return self.path.endswith(".pyi")
+
+    @property
     def is_package(self) -> bool:
         """Whether it is a folder, with or without an `__init__` file."""
         return not self.path or self.path.rpartition("/")[2].startswith("__init__.")
@@ -94,8 +99,12 @@ class Function:
     decorators: list[str]
     """Apart from those known to change neither its arguments nor its result."""
     owner: Class | None = None
-    whole: list[Stmt] | None = None
-    """The body that the skeleton left out, once it has been needed."""
+    whole: Def | None = None
+    """The statement with the body that the skeleton left out, once that has been needed."""
+    kind: str = ""
+    """Whether it is a staticmethod, a classmethod or a property, by that word."""
+    overloads: list[Function] = field(default_factory=list)
+    """In a stub, the earlier signatures of the same function."""
 
     @property
     def module(self) -> Module:
@@ -117,6 +126,10 @@ class Class:
     bases: list[object]
     decorators: list[str]
     names: dict[str, object] = field(default_factory=dict)
+    has_metaclass: bool = False
+    """Whether it has one that may change what it does."""
+    subclasses: list[Class] = field(default_factory=list)
+    """Those that have been defined so far."""
 
     @property
     def name(self) -> str:
@@ -131,6 +144,47 @@ class Instance:
     of: Class
     parts: dict[str, Instance] = field(default_factory=dict)
     """Its attributes that hold instances. No others are tracked."""
+    is_exact: bool = True
+    """False if it may be of a subclass, as when only an annotation tells its class."""
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A name in a compiled module that has a stub, which is read only if the name is used."""
+
+    module: Module
+    name: str
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a call is written, and what it calls."""
+
+    frame: Frame
+    line: int
+    callee: object
+    positional: int
+    keywords: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What a call passes. A function's `*args` and `**kwargs` hold the rest of it in this form."""
+
+    positional: tuple[object, ...] = ()
+    keywords: dict[str, object] = field(default_factory=dict)
+    more_positional: bool = False
+    more_keywords: bool = False
+    """These two say that a `*` or a `**` may pass others."""
+    site: Site | None = None
+    """The call that these arguments were first written in."""
+
+    def after(self, first: object) -> Arguments:
+        """Return them with a `self` or a `cls` in front."""
+        return replace(self, positional=(first, *self.positional))
+
+
+ANY_ARGUMENTS = Arguments(more_positional=True, more_keywords=True)
 
 
 @dataclass(frozen=True)

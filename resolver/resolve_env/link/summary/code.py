@@ -10,13 +10,15 @@ from typing import Final
 import msgspec
 
 # Part of every cache key. Raise it when summaries or the answers drawn from them change.
-REVISION = 3
+REVISION = 4
 
 # The signs of the operators that `ast` has no class for.
 UNKNOWN_SIGN: Final = "?"
 """Only evaluates its parts. The result is unknown."""
 GROW: Final = "grow"
 """Adds the items of its second part to the container that its first part names."""
+ASSERT: Final = "assert"
+"""Fails if its part is false."""
 ANNOTATION: Final = "annotation"
 """Evaluates its parts on the Pythons that evaluate annotations."""
 
@@ -46,13 +48,13 @@ class Attr(Node):
 
 
 class Call(Node):
-    """A call. If a positional argument is starred, none of the positional ones is kept."""
+    """A call. Of its positional arguments, only those before any `*` are kept."""
 
     function: Expr
     arguments: list[Expr]
     keywords: dict[str, Expr]
-    spread: bool
-    """Whether `*` or `**` passes more."""
+    spreads: list[str]
+    """What passes more: "*args" or "**options" for a bare name, and else "*" or "**"."""
     line: int
 
 
@@ -125,6 +127,17 @@ class Signature(Node):
     defaults: dict[str, Expr]
     takes_any: bool
     """Whether it has `**kwargs`."""
+    takes_more: bool = False
+    """Whether it has `*args`."""
+
+
+class Forwarding(Node):
+    """Those of a function's `*args` and `**kwargs` that it passes on as it got them."""
+
+    positional: str = ""
+    keywords: str = ""
+    taken: list[Expr] = []
+    """The keywords that it takes out or sets first."""
 
 
 class Def(Node):
@@ -137,6 +150,9 @@ class Def(Node):
     decorators: list[Expr]
     body: list[Stmt] | None
     """None where it was cut, or where a call does not run it."""
+    returns: str = ""
+    """Its return annotation, if that is one dotted name."""
+    forwarding: Forwarding | None = None
 
 
 class ClassDef(Node):
@@ -147,7 +163,8 @@ class ClassDef(Node):
     decorators: list[Expr]
     fields: list[str]
     """The names that its body annotates, which a dataclass takes as keywords."""
-    has_metaclass: bool
+    options: list[Expr]
+    """Its keywords, such as its metaclass."""
     body: list[Stmt]
 
 
@@ -222,6 +239,10 @@ class Summary(Node):
     """Its strings that could be names."""
     affixes: list[str] = []
     """How the names begin or end that a `__getattr__` here makes up."""
+    stored: list[str] = []
+    """The attributes that it assigns to, on any object. Only a whole summary has these."""
+    stores_any: bool = True
+    """Whether it may also assign to attributes that its text does not name."""
 
 
 UNREADABLE = Summary([], dynamic=True, redirects=True)

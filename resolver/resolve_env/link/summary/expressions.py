@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from resolve_env.link.summary.code import (
     OPAQUE,
@@ -115,12 +116,15 @@ def _constant(value: object) -> Expr:
 
 
 def _call(node: ast.Call) -> Call:
-    has_star = any(map(_is_starred, node.args))
+    plain = list(takewhile(lambda argument: not _is_starred(argument), node.args))
     keywords = {keyword.arg: expression(keyword.value) for keyword in node.keywords if keyword.arg}
-    has_double_star = len(keywords) < len(node.keywords)
-    arguments = [] if has_star else expressions(node.args)
-    spread = has_star or has_double_star
-    return Call(expression(node.func), arguments, keywords, spread, node.lineno)
+    spreads = [f"**{getattr(each.value, 'id', '')}" for each in node.keywords if not each.arg]
+    match node.args[len(plain) :]:
+        case [ast.Starred(ast.Name(name))]:
+            spreads.append(f"*{name}")
+        case [_, *_]:
+            spreads.append("*")
+    return Call(expression(node.func), expressions(plain), keywords, spreads, node.lineno)
 
 
 def _comprehension(loop: ast.comprehension, element: Expr, *, pairs: bool) -> Comprehension:

@@ -11,6 +11,7 @@ from resolve_env.link.summary import code
 from resolve_env.link.summary.code import OPAQUE, Assign, Expr, Op, Stmt, Summary
 from resolve_env.link.summary.dynamic import summary_of
 from resolve_env.link.summary.expressions import expression, expressions, opaque, target
+from resolve_env.link.summary.forwarding import forwarding_of
 from resolve_env.link.summary.skeleton import CUT, skeleton
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -20,6 +21,12 @@ _MUTATORS = {"update", "add", "insert", "remove", "pop", "clear", "setdefault", 
 _MESSENGER = re.compile(r"(?i)_?(print|log|logger|logging|warn|warnings)")
 # Python's parser takes time and memory by the square of the parts in an imported name.
 _ENDLESS_NAME = re.compile(r"\.(?:[\s\\]*[^\W\d]\w*[\s\\]*\.){300}")
+# As in `self.a = 1`, `self.a: int = 1`, `self.a, b = pair` and `with f() as self.a:`.
+_STORED_ATTRIBUTE = re.compile(r"\.(\w+)(?= *(?:=(?!=)|:|[,)][\w., *()]{0,200}=(?!=)| in ))")
+_STORES_BY_NAME = re.compile(
+    r"setattr(__)?\(|__dict__|vars\(|exec\(|update_wrapper|__class__ *=[^=]"
+)
+_DOTTED_NAME = re.compile(r"[\w.]+")
 # A LookupError is from a declared encoding that does not give text.
 _UNPARSABLE = (SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
 _FILE_NAME = "<link>"
@@ -35,7 +42,7 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
     try:
         text = decode_source(source)
         try:
-            return _summarise(text if whole else skeleton(text))
+            return _with_stores(_summarise(text), text) if whole else _summarise(skeleton(text))
         except SyntaxError:
             # Cutting goes by indentation, which a line inside brackets need not keep to.
             return _summarise(text)
@@ -49,6 +56,13 @@ def _summarise(text: str) -> Summary:
     tree = ast.parse(text, _FILE_NAME)
     translator = _Translator(evaluates_annotations=not _postpones_annotations(tree))
     return summary_of(translator.block(tree.body), tree, text)
+
+
+def _with_stores(summary: Summary, text: str) -> Summary:
+    """Add which attributes a module assigns to. The search errs towards too many."""
+    summary.stored = sorted(set(_STORED_ATTRIBUTE.findall(text)))
+    summary.stores_any = _STORES_BY_NAME.search(text) is not None
+    return summary
 
 
 def _postpones_annotations(tree: ast.Module) -> bool:
@@ -119,7 +133,7 @@ class _Translator:
             case ast.For(name, over, body, orelse=[]) if not _breaks_or_continues(body):
                 yield code.For(target(name), expression(over), self.block(body))
             case ast.Assert(test):
-                yield Assign([], opaque([test]))
+                yield Assign([], Op(code.ASSERT, [expression(test)]))
             case ast.Delete():
                 pass
             case _:
@@ -142,17 +156,21 @@ class _Translator:
         self._times_defined[dotted_name] += 1
         key = f"{dotted_name} {self._times_defined[dotted_name]}"
         decorators = expressions(node.decorator_list)
-        yield code.Def(node.name, key, _signature(node.args), decorators, self._body(node))
+        definition = code.Def(node.name, key, _signature(node.args), decorators, body=None)
+        definition.returns = _dotted_name(node.returns)
+        if not _was_cut(node):
+            definition.forwarding = forwarding_of(node)
+            definition.body = self._body(node, definition.forwarding or code.Forwarding())
+        yield definition
 
-    def _body(self, node: _FunctionNode) -> list[Stmt] | None:
-        if _was_cut(node):
-            return None
+    def _body(self, node: _FunctionNode, forwarding: code.Forwarding) -> list[Stmt]:
         outer_state = self._in_function, self._runs_later
         self._in_function = True
         self._runs_later = isinstance(node, ast.AsyncFunctionDef)
         self._enclosing_names.append(node.name)
-        starred = (node.args.vararg, node.args.kwarg)
-        body = [_bind_unknown(parameter.arg) for parameter in starred if parameter]
+        starred = [each.arg for each in (node.args.vararg, node.args.kwarg) if each]
+        forwarded = (forwarding.positional, forwarding.keywords)
+        body = [_bind_unknown(name) for name in starred if name not in forwarded]
         body += self.block(node.body)
         if self._runs_later:
             body = [code.If(OPAQUE, body, []), code.Return(OPAQUE)]
@@ -170,7 +188,7 @@ class _Translator:
             bases=expressions(node.bases),
             decorators=expressions(node.decorator_list),
             fields=[name.id for name in annotated if isinstance(name, ast.Name)],
-            has_metaclass=bool(node.keywords),
+            options=expressions(keyword.value for keyword in node.keywords),
             body=body,
         )
 
@@ -212,7 +230,20 @@ def _signature(parameters: ast.arguments) -> code.Signature:
     for parameter, default in zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True):
         if default:
             defaults[parameter.arg] = expression(default)
-    return code.Signature(positional, named, defaults, takes_any=bool(parameters.kwarg))
+    takes_any, takes_more = bool(parameters.kwarg), bool(parameters.vararg)
+    return code.Signature(positional, named, defaults, takes_any, takes_more)
+
+
+def _dotted_name(annotation: ast.expr | None) -> str:
+    """Return the one class that an annotation names, quoted or not; "" for anything else."""
+    match annotation:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(base, name) if before := _dotted_name(base):
+            return f"{before}.{name}"
+        case ast.Constant(str(text)) if _DOTTED_NAME.fullmatch(text):
+            return text
+    return ""
 
 
 def _was_cut(node: _FunctionNode) -> bool:

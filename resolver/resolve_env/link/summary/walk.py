@@ -50,6 +50,23 @@ def targets_of(node: Stmt) -> Iterator[Expr]:
             yield from (Name(alias) for _, alias in node.names)
 
 
+def names_bound_in(body: list[Stmt]) -> set[str]:
+    """Return every bare name that some statement of a block binds, at any depth."""
+    targets = (target for node in all_statements(body) for target in targets_of(node))
+    return {target.name for target in targets if isinstance(target, Name)}
+
+
+def decorator_name(decorator: Expr) -> str:
+    """Return "cache" for `@functools.cache`, with or without arguments."""
+    callee = without_call(decorator)
+    return callee.name if isinstance(callee, Name | code.Attr) else "?"
+
+
+def without_call(node: Expr) -> Expr:
+    """Return what is called, if an expression is a call, and else the expression."""
+    return node.function if isinstance(node, code.Call) else node
+
+
 def _unpacked(target: Expr) -> list[Expr]:
     if isinstance(target, Op) and target.sign in ("Tuple", code.UNKNOWN_SIGN):
         return [single for part in target.parts for single in _unpacked(part)]

@@ -14,7 +14,7 @@ from resolve_env.link.check import LinkCheck
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.findings import describe_link, link_id, symptom
 from resolve_env.link.linker import Linked
-from resolve_env.link.miss import PROJECT, Miss
+from resolve_env.link.miss import PROJECT, PYTHON, Miss
 from resolve_env.link.world import World
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import Finding
@@ -115,10 +115,11 @@ class ImportEvidence:
         """Return the rule that leads the solver away from a broken link, if there is a way."""
         if miss.importer != PROJECT and miss.importer not in plan.versions:
             return None
-        if not miss.provider:
-            return self._rule_adding_a_provider(miss, world, plan) if miss.certain else None
         if miss.provider not in plan.versions:
-            return None
+            if not miss.certain:
+                return None
+            adding = None if miss.provider else self._rule_adding_a_provider(miss, world, plan)
+            return adding or self._rule_for_this_python(miss, world, plan)
         written_on = self._written_on(miss, plan)
         if not (miss.certain or self._history.had(miss, world, written_on)):
             return None
@@ -145,6 +146,18 @@ class ImportEvidence:
             when = Conditions(present, provider.names)
         summary = "; ".join(filter(None, (describe_link(miss, world), provider.remark)))
         return _rule(miss, summary, when)
+
+    def _rule_for_this_python(self, miss: Miss, world: World, plan: Plan) -> Rule | None:
+        """Forbid the importer's releases that need something of another Python's library."""
+        is_standard = miss.provider == PYTHON or world.is_standard_in_other_pythons(miss.module)
+        if not is_standard or miss.importer == PROJECT:
+            return None
+        needing = self._history.needing(miss, world, down=True, up=True)
+        if not (sound := self._history.describe_outside(miss.importer, needing)):
+            return None
+        lacks = "which Python {}.{} lacks".format(*world.python)
+        summary = f"{miss.importer} {sound}: {describe_link(miss, world)}, {lacks}"
+        return _rule(miss, summary, Conditions({miss.importer: needing.bounds}))
 
     def _written_on(self, miss: Miss, plan: Plan) -> date | None:
         """Return when the code that makes a link was released, or was last committed."""
