@@ -33,7 +33,10 @@ def test_each_command_in_the_table_runs(project, without_uv):
     Venv(".venv")
     write("error.log", f'  File "/v/site-packages/diffusers/utils/x.py"\n{ERROR}')
     commands = re.findall(r"^\| `resolve-env(.*?)` \|", README, re.M)
-    assert [run(*command.split()).status for command in commands] == [0, 0, 1, 0, 0]
+    commands = [
+        command.replace("pytest -x", "python -c 'import diffusers'") for command in commands
+    ]
+    assert [run(*shlex.split(command)).status for command in commands] == [0, 0, 0, 1, 0, 0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -58,6 +58,8 @@ def standard_library_table(pythons: Sequence[str]) -> str:
     for names in _listing(pythons, asked).values():
         for module in names:
             asked[module] += names[module]
+    # Up to Python 3.9, this one handed out the names of its submodule, and never listed them.
+    asked["collections"] += asked["collections.abc"]
     listing = _listing(pythons, asked)
     document = tomlkit.document()
     for module, names_asked in asked.items():
@@ -67,7 +69,7 @@ def standard_library_table(pythons: Sequence[str]) -> str:
         modules |= {each.removeprefix("!") for each in modules}
         for name in sorted(set(names_asked) - modules):
             having = [minor for minor in minors if name in listing[minor][module]]
-            if pythons_having := _as_a_range(having, minors):
+            if having and (pythons_having := _as_a_range(having, minors)):
                 by_range.setdefault(pythons_having, []).append(name)
         if by_range:
             document[module] = {key: _wrapped(by_range[key]) for key in sorted(by_range)}

@@ -98,7 +98,7 @@ def grow(name: str, more: object, frame: Frame) -> None:
     if scope is None:
         return
     container = scope.names[name]
-    if not isinstance(container, Module | Instance | Standard):
+    if not isinstance(container, Module | Instance | Standard | Arguments):
         scope.names[name] = operate("Add", [container, more])
 
 

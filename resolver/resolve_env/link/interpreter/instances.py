@@ -76,10 +76,10 @@ def certainly_lacks(program: Program, instance: Instance, name: str, user: Modul
         makes_attributes = any(hook in base.names for hook in _MAKES_ATTRIBUTES)
         if makes_attributes or name in base.node.fields or base.module.is_stub:
             return False
-    definers = [_whole(base.module) for base in bases]
-    if any(each.stores_any or name in each.words for each in definers):
+    writers = [_whole(module) for module in (*(base.module for base in bases), user)]
+    if any(each.stores_any or name in each.words for each in writers):
         return False
-    return not may_be_assigned(program, name, [*definers, _whole(user)])
+    return not may_be_assigned(program, name, writers)
 
 
 def has_attribute(instance: Instance, name: str) -> bool:

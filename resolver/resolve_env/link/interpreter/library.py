@@ -16,6 +16,7 @@ from resolve_env.link.interpreter.values import (
     UNKNOWN,
     Class,
     Frame,
+    Instance,
     Module,
     Standard,
     is_constant,
@@ -115,6 +116,8 @@ def call_modelled(program: Program, name: str, arguments: list[Any], frame: Fram
             module.names[member] = UNKNOWN
         case "builtins.setattr", [Standard(owner), *_]:
             program.assigned.add(owner)
+        case "builtins.setattr", [Instance(), str(member), _]:
+            program.assigned.add(member)
         case "builtins.setattr", [Class() as cls, member, _]:
             cls.names[member if isinstance(member, str) else "__getattr__"] = UNKNOWN
         case "typing.cast", [_, value]:

@@ -296,7 +296,9 @@ def _ends_by_raising(handler: code.Handler) -> bool:
 def _handle(program: Program, node: code.Try, error: RaisedError, frame: Frame) -> None:
     """Execute the first handler that catches an error."""
     if frame.module.is_own:
-        program.caught.update(dict.fromkeys(miss for miss in error.misses if miss.provider))
+        # A refused call that is caught is code that serves several releases.
+        optional = (miss for miss in error.misses if miss.provider and miss.how != "call")
+        program.caught.update(dict.fromkeys(optional))
     handler = next(each for each in node.handlers if not error.kinds.isdisjoint(each.catches))
     run = frame.run
     outer_error = run.handling
