@@ -52,10 +52,10 @@ def lock_command(tool, project, folder):
     if tool.startswith("uv"):
         day = run(folder, "git", "log", "-1", "--format=%cI").stdout.strip()
         frozen = ["--exclude-newer", day] if tool == "uv-frozen" else []
-        return ["uv", "pip", "compile", project["input"], "-o", f"{tool}.lock", *frozen]
+        return ["uv", "pip", "compile", project["input"], "-o", f"{tool}.pins", *frozen]
     search = ["--run", shlex.join(WORK)] if tool == "lock-run" else []
     flags = ["--gpu", "none", "--format", "json", *search]
-    return ["resolve-env", "lock", project["input"], "-o", f"{tool}.lock", *flags]
+    return ["resolve-env", "lock", project["input"], "-o", f"{tool}.pins", *flags]
 
 
 def pins(path):
@@ -68,7 +68,7 @@ def measure(tool, project, folder, logs):
     install = ["uv", "pip", "sync"] if tool.startswith("uv") else ["resolve-env", "sync"]
     steps = {
         "lock": lock_command(tool, project, folder),
-        "install": [*install, f"{tool}.lock"],
+        "install": [*install, f"{tool}.pins"],
         "work": WORK,
     }
     result = {"project": project["repo"], "tool": tool, "works": False}
@@ -85,8 +85,8 @@ def measure(tool, project, folder, logs):
             errors = re.findall(r"^\S*(?:rror|Exception).*", done.stderr, re.M) or [""]
             return result | {"failure": f"{step}: {errors[-1][:160]}"}
     if not run(folder, *lock_command("uv", project, folder)).returncode:
-        ours = pins(folder / f"{tool}.lock")
-        result["pins equal to uv's"] = round(len(ours & pins(folder / "uv.lock")) / len(ours), 2)
+        ours = pins(folder / f"{tool}.pins")
+        result["pins equal to uv's"] = round(len(ours & pins(folder / "uv.pins")) / len(ours), 2)
     return result | {"works": True}
 
 

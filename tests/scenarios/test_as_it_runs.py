@@ -72,7 +72,9 @@ def test_requirements_for_tools_do_not_have_to_serve_the_code(name):
 def test_what_the_project_keeps_in_an_extra_is_not_added():
     write("pyproject.toml", f'{PROJECT}[project.optional-dependencies]\nall = ["PyYAML"]')
     write("main.py", "import yaml")
-    assert (run("lock", *TARGET, "--gpu", "none").status, pins()) == (0, {"app": "1"})
+    result = run("lock", *TARGET, "--gpu", "none")
+    assert (result.status, pins()) == (0, {"app": "1"})
+    assert "has pyyaml in an extra. Choose that with --extra" in result.err
 
 
 def test_a_name_alone_or_an_sdist_draws_a_warning_and_adds_nothing(index):
@@ -128,6 +130,8 @@ def torch(index):
     [
         ("model = torch.load(path)\nmodel.eval()", "2.5.1"),
         ("saved = torch.load(\n path)\nnet = saved['ema'].float()\nnet.state_dict()", "2.5.1"),
+        ("saved = torch.load(path)\nprint(saved['args'])", "2.5.1"),
+        ("saved = torch.load(path)\nprint(saved['loss'].item())", "2.5.1"),
         ("model = torch.load(path, weights_only=False)\nmodel.eval()", "2.6.0"),
         ("model.load_state_dict(torch.load(path))\nmodel.eval()", "2.6.0"),
         ("state = torch.load(path)\nmodel.load_state_dict(state['model'])\nmodel.eval()", "2.6.0"),

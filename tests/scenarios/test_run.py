@@ -188,13 +188,25 @@ def test_a_package_that_a_dependency_used_to_bring_is_added(index):
     assert "cli used to bring it" in result.err
 
 
-def test_a_release_that_does_not_build_is_left_out(index):
-    index.add("lib 1", files={"lib.py": ""})
+def add_what_does_not_build(index):
     backend = '[build-system]\nrequires = []\nbuild-backend = "b"\nbackend-path = ["."]\n'
     info = "Metadata-Version: 2.2\nName: lib\nVersion: 2\n"
     index.add_sdist("lib 2", {"pyproject.toml": backend, "b.py": "1 / 0", "PKG-INFO": info})
+
+
+def test_a_release_that_does_not_build_is_left_out(index):
+    index.add("lib 1", files={"lib.py": ""})
+    add_what_does_not_build(index)
     result = lock_run("lib", "import lib")
     assert (pins(), "lib 2 does not build: ZeroDivisionError" in result.err) == ({"lib": "1"}, True)
+
+
+def test_a_pinned_release_that_does_not_build_is_tried_once(index):
+    add_what_does_not_build(index)
+    monthly(index, "other")
+    result = lock_run("lib==2 other", "import lib")
+    assert (result.status, "Run 1" in result.err, "Run 2" in result.err) == (1, True, False)
+    assert "lib 2 cannot be installed" in result.err
 
 
 def test_when_versions_are_not_the_cause_the_old_lock_stays(index):

@@ -93,7 +93,7 @@ def _assignments(scope: _Scope) -> list[ast.Assign]:
 
 
 def _attributes_of_result(call: ast.Call, scope: _Scope) -> set[str]:
-    """Return the attributes that are taken from a call's result, its items and their methods."""
+    """Return the attributes and "[keys]" that are taken from a call's result and from its parts."""
     holders: set[str] = set()
 
     def comes_from_the_call(node: ast.expr) -> bool:
@@ -110,6 +110,11 @@ def _attributes_of_result(call: ast.Call, scope: _Scope) -> set[str]:
                 holders.add(target)
             else:
                 holders.discard(target)
-    later = (node for node in ast.walk(scope) if getattr(node, "lineno", 0) >= call.lineno)
-    attributes = (node for node in later if isinstance(node, ast.Attribute))
-    return {node.attr for node in attributes if comes_from_the_call(node.value)}
+    taken = set()
+    for later in (node for node in ast.walk(scope) if getattr(node, "lineno", 0) >= call.lineno):
+        match later:
+            case ast.Attribute(base, name) if comes_from_the_call(base):
+                taken.add(name)
+            case ast.Subscript(base, ast.Constant(str(key))) if comes_from_the_call(base):
+                taken.add(f"[{key}]")
+    return taken

@@ -77,6 +77,11 @@ def symptom(miss: Miss) -> str:
     return f"{miss.error}: {_words(miss).error.format_map(_fields(miss))}"
 
 
+def advice_to_add(package: str) -> str:
+    """Return the remedy for a module that no package provides."""
+    return f"Add {package}."
+
+
 def _words(miss: Miss) -> _Words:
     if miss.how == "call":
         return _WORDS[miss.mismatch]
@@ -133,9 +138,9 @@ def _lack(miss: Miss, world: World) -> str:
 def _remedy(miss: Miss, world: World) -> str:
     if not miss.provider:
         if usual := world.knowledge.established_provider(miss.module):
-            return f"Add {usual}."
+            return advice_to_add(usual)
         providers = " or ".join(world.knowledge.module_providers.get(miss.module, ()))
-        return f"Add {providers or 'the package that provides it'}."
+        return advice_to_add(providers or "the package that provides it")
     if _origin(miss, world):
         alternative = "change the code"
     else:

@@ -86,15 +86,15 @@ class Request:
         return not all(is_for_a_part) and not self.settings.from_env
 
     @cached_property
-    def optional_names(self) -> set[str]:
+    def optional_demands(self) -> dict[str, Demand]:
         """The packages of extras that were not asked for, which the project can do without."""
         projects = [path for path in self.files if path.suffix in (".toml", ".py", ".cfg")]
         with suppress(InputError):
             everything = read_inputs(
                 projects, (), Selection((), True, ()), self.config.knowledge, None
             )
-            return {demand.name for demand in everything.demands}
-        return set()
+            return {demand.name: demand for demand in reversed(everything.demands)}
+        return {}
 
     @cached_property
     def commit_days(self) -> tuple[date, ...]:

@@ -50,8 +50,8 @@ class BuildEvidence:
 
     def report(self, plan: Plan, known: Sequence[Finding]) -> PartialReport:
         """Report each such release that stays, with what would make it install."""
-        pins = self._doubtful_pins(plan)
-        return PartialReport(tuple(_finding(plan, name, position) for name, position in pins))
+        names = (name for name, _ in self._doubtful_pins(plan))
+        return PartialReport(tuple(build_finding(plan, name) for name in names))
 
     def _doubtful_pins(self, plan: Plan) -> Iterator[tuple[str, int]]:
         catalog = plan.problem.catalog
@@ -101,8 +101,9 @@ def _summary(catalog: Catalog, name: str, position: int) -> str:
     return f"{release} has no wheel for Python {python} here, so it must be compiled"
 
 
-def _finding(plan: Plan, name: str, position: int) -> Finding:
-    catalog = plan.problem.catalog
+def build_finding(plan: Plan, name: str) -> Finding:
+    """Return the finding for a pin that must be built, with what would make it install."""
+    catalog, position = plan.problem.catalog, plan.resolution.solution[name].position
     fault = known_build_fault(catalog, name, position)
     advice = [fault.advice] if fault else []
     if python := python_with_a_wheel(catalog, name, position):

@@ -12,7 +12,7 @@ from resolve_env.diagnosis.history import AffectedRange, ReleaseHistory
 from resolve_env.inputs.last_commit import last_commit_day
 from resolve_env.link.check import LinkCheck
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.findings import describe_link, link_id, symptom
+from resolve_env.link.findings import advice_to_add, describe_link, link_id, symptom
 from resolve_env.link.linker import Linked
 from resolve_env.link.miss import PROJECT, PYTHON, Miss
 from resolve_env.link.world import World
@@ -88,9 +88,19 @@ class ImportEvidence:
         report = self._link_check.report(checked.world, checked.linked, known, plan.problem.rules)
         findings = tuple(
             replace(finding, severity="warning") if finding.severity == "error" else finding
-            for finding in report.findings
+            for finding in map(self._pointing_at_an_extra, report.findings)
         )
         return replace(report, findings=findings)
+
+    def _pointing_at_an_extra(self, finding: Finding) -> Finding:
+        """Advise choosing an extra, where it has the package that a finding would have added."""
+        is_about_an_absent_package = finding.locations and not finding.packages
+        if self._request and is_about_an_absent_package:
+            for name, demand in self._request.optional_demands.items():
+                if finding.remedy == advice_to_add(name):
+                    remedy = f"{demand.origin} has {name} in an extra. Choose that with --extra."
+                    return replace(finding, remedy=remedy)
+        return finding
 
     def _check(self, plan: Plan) -> _Checked:
         if self._latest is None or self._latest.versions != plan.versions:
@@ -138,7 +148,7 @@ class ImportEvidence:
         provider = self._providers.find(miss.module, plan, day, by_the_project=is_own)
         if provider is None or not plan.versions:
             return None
-        if is_own and self._request and provider.names[0] in self._request.optional_names:
+        if is_own and self._request and provider.names[0] in self._request.optional_demands:
             return None
         when = plan.when_absent(provider.names)
         if not is_own:

@@ -57,6 +57,7 @@ class Bench:
         self._announce = announce
         self._most_runs = request.settings.max_runs or DEFAULT_MOST_RUNS
         self._outcomes: dict[tuple[str, Pins], Outcome] = {}
+        self._failed_builds: dict[tuple[str, Version], Outcome] = {}
         self._last_kind: str | None = None
         self._installed: tuple[Pins, Environment] | None = None
 
@@ -88,7 +89,9 @@ class Bench:
             name = build.package
             why = build.fault.cause if build.fault else build.error or "see its log"
             problem = f"{name} {plan.versions[name]} does not build: {why}"
-            return Outcome(False, problem, f"building {name}", error.log, (name,), unbuilt=name)
+            outcome = Outcome(False, problem, f"building {name}", error.log, (name,), unbuilt=name)
+            self._failed_builds[name, plan.versions[name]] = outcome
+            return outcome
         self._installed = pins, environment
         self._make_the_project_importable(environment)
         return environment
@@ -102,6 +105,10 @@ class Bench:
 
     def run(self, check: Check, plan: Plan, purpose: str, runs_left: int = 0) -> Outcome:
         """Return how a check ends on a plan. Raises RunLimitError if no more runs are allowed."""
+        # A build is isolated, so it fails beside any other versions too.
+        for release, outcome in self._failed_builds.items():
+            if release in plan.versions.items():
+                return outcome
         if not self.has_run(check, plan):
             self.note(check, plan, self.run_again(check, plan, purpose, runs_left))
         return self._outcomes[check.name, pins_key(plan)]

@@ -8,6 +8,7 @@ from packaging.version import Version
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import RUN_PREFIX, Finding
 from resolve_env.model.rule import Conditions, Probe, Rule
+from resolve_env.planner.evidence.builds import build_finding
 from resolve_env.planner.learned import TRY_AGAIN
 from resolve_env.planner.runs.baselines import Baseline
 from resolve_env.planner.runs.bench import Check
@@ -71,6 +72,8 @@ def nothing_passes(
 ) -> Finding:
     """Return the error for a check that no lock passes, with whether versions seem to matter."""
     outcome = failure.outcome
+    if outcome.unbuilt and all(each.tried.outcome.unbuilt for each in failed):
+        return _does_not_install(failure)
     others = {frozenset(each.tried.versions.items()): each for each in failed}
     others.pop(frozenset(failure.versions.items()), None)
     different = [each for each in others.values() if each.tried.outcome.kind != outcome.kind]
@@ -100,6 +103,19 @@ def nothing_passes(
         remedy=remedy,
         cause=cause,
         symptom=outcome.error,
+        evidence="reproduced",
+    )
+
+
+def _does_not_install(failure: Tried) -> Finding:
+    """Return the error for a failed build that the requirements leave no way around."""
+    name = failure.outcome.unbuilt
+    return replace(
+        build_finding(failure.plan, name),
+        id=RUN_FAILS,
+        severity="error",
+        summary=f"{name} {failure.versions[name]} cannot be installed, and no lock does without it",
+        symptom=failure.outcome.error,
         evidence="reproduced",
     )
 
