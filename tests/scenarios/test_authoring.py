@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -76,3 +77,21 @@ def test_exported_constraints_lead_a_plain_resolver_to_our_lock(pair):
     assert Path("c.txt").read_text().splitlines()[1].startswith("hub<=2  # hub <3: app 3 imports")
     assert (lock("app", "-c", "c.txt", "--no-link-check").status, pins()["hub"]) == (0, "2")
     assert run("rules", "export", "-o", "requirements.in", *TARGET).status == 2
+
+
+@pytest.mark.parametrize(
+    ("side", "change"),
+    [
+        ("fails", {"status": 0}),
+        ("fails", {"saw": ""}),
+        ("fails", {"saw": "MemoryError"}),
+        ("passes", {"status": 1}),
+    ],
+)
+def test_an_entry_that_does_not_show_the_failure_is_no_proof(pair, side, change):
+    rule()
+    run("rules", "probe", *OWN)
+    path = Path("rules/ledger/fetch.json")
+    entry = json.loads(path.read_text())
+    path.write_text(json.dumps(entry | {side: entry[side] | change}))
+    assert "no current proof" in run("rules", "lint", *OWN).out

@@ -6,12 +6,16 @@ from pathlib import Path
 
 import msgspec
 
+from resolve_env.diagnosis.log import Log, squeeze
 from resolve_env.knowledge import Knowledge
 from resolve_env.model.rule import Probe, Rule
+from resolve_env.sandbox.process import SKIPPED
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import read_text, replace_file
 
 FORMAT = 1
+LONGEST_LINE = 240
+"""What a side saw is cut off at this length."""
 
 
 class SideEntry(msgspec.Struct, frozen=True):
@@ -78,9 +82,19 @@ class Ledger:
         """Whether the rule has been proven as it now stands."""
         try:
             entry = msgspec.json.decode(read_text(self._entry_path(rule)), type=Entry)
-            return entry.proven and entry.digest == self.digest(rule)
         except (InputError, msgspec.DecodeError):
             return False
+        is_current = entry.proven and entry.digest == self.digest(rule)
+        return is_current and entry.passes.status == 0 and self._shows_failure(entry.fails, rule)
+
+    def _shows_failure(self, side: SideEntry, rule: Rule) -> bool:
+        """Whether a side failed with a symptom. Its one line may hold only a piece of that."""
+        if side.status in (0, SKIPPED) or not squeeze(side.saw):
+            return False
+        line = Log(side.saw, self._knowledge)
+        pieces = [piece for symptom in rule.symptoms for piece in symptom.split("...")]
+        is_the_end_of_one = any(squeeze(piece).endswith(line.squeezed) for piece in pieces)
+        return is_the_end_of_one or len(side.saw) >= LONGEST_LINE or any(map(line.shows, pieces))
 
     def record(self, rule: Rule, entry: Entry) -> None:
         """Replace a rule's entry."""

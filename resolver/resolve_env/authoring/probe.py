@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal
 
 from packaging.version import Version
 
-from resolve_env.authoring.ledger import FORMAT, Entry, Ledger, SideEntry
+from resolve_env.authoring.ledger import FORMAT, LONGEST_LINE, Entry, Ledger, SideEntry
 from resolve_env.config.indexes import catalog_for, sources_for
 from resolve_env.config.load import Config
 from resolve_env.config.machine import Machine
@@ -190,12 +190,12 @@ class _Prober:
         return SideEntry(result.status, saw, " ".join(experiment.pin_lines(side)))
 
     def _error_line(self, result: ProbeResult, rule: Rule) -> str:
-        """Return the last line with a symptom, or else the last line, without local folders."""
+        """Return the last line with a symptom, or else the symptom, or else the last line."""
         last_lines = reversed(result.output.splitlines()[-200:])
-        line = next(
-            (line for line in last_lines if self._has_symptom(line, rule)), result.last_line
-        )
-        return _LOCAL_FOLDER.sub("", line).strip()[:240]
+        lines = (line for line in last_lines if self._has_symptom(line, rule))
+        over_several_lines = filter(Log(result.output, self._config.knowledge).shows, rule.symptoms)
+        line = next(chain(lines, over_several_lines), result.last_line)
+        return _LOCAL_FOLDER.sub("", line).strip()[:LONGEST_LINE]
 
     def _has_symptom(self, text: str, rule: Rule) -> bool:
         return any(map(Log(text, self._config.knowledge).shows, rule.symptoms))

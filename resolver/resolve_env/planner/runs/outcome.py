@@ -31,7 +31,7 @@ _WORDS_OF_A_KIND = 30
 # These nearly always come from the machine or the data.
 _SELDOM_FROM_VERSIONS = re.compile(
     r"FileNotFoundError|PermissionError|Connection\w*Error|URLError|out of memory|No space left"
-    r"|can't open file|did not finish in"
+    r"|can't open file|did not finish in|library not found"
 )
 
 
