@@ -204,8 +204,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         "record the command and the target (default)", PIP_TOOLS | SETTINGS,
     )] = True
     lock: Annotated[Path | None, _lock_file(
-        "also report drift from this lock", metavar="FILE", commands=("audit", "why"),
-        help_in={"why": "the lock to explain (default: the project's)"},
+        "also report drift from this lock", metavar="FILE",
+        commands=("audit", "diagnose", "why"),
+        help_in={
+            "diagnose": "take the versions from this lock",
+            "why": "the lock to explain (default: the project's)",
+        },
     )] = None
     resolver: Annotated[Literal["backtracking"], _lock_file("")] = "backtracking"
     reuse_hashes: Annotated[bool, _lock_file("", aliases=("--build-isolation",))] = False

@@ -1,4 +1,4 @@
-"""From a log to its likeliest causes: by the rules first, and failing those by a missing name."""
+"""From a log to its likeliest causes: by the rules first, and failing those by its frames."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,22 +30,24 @@ def explain(
     target: Target,
     environment: Environment | None,
     access: IndexAccess | None,
+    locked: PackageSet | None = None,
 ) -> PartialReport:
     """Return the causes of a log's error, likeliest first.
 
-    Versions come from the environment if there is one, and else from the log. With no `access`,
-    a missing name that no rule knows is not looked into.
+    Versions come from the environment, or else a lock, or else the log. With no `access`, an
+    error that no rule knows is not looked into.
     """
+    origin = str(environment or ("the lock" if locked else "the log"))
     if environment:
         installed = read_installed(environment.sites)
         packages = PackageSet(installed.versions, from_conda=installed.from_conda)
         target = replace(target, python=environment.python, platform=environment.platform)
     else:
         versions = log.versions(packages_of(rules) | log.packages_in_frames)
-        packages = PackageSet(versions, complete=False)
+        packages = locked or PackageSet(versions, complete=False)
         target = replace(target, python=log.python or target.python)
     matcher = Matcher(target.with_likely_platform(), knowledge)
-    return _coverage(rules, packages, environment) + causes(log, rules, matcher, packages, access)
+    return _coverage(rules, packages, origin) + causes(log, rules, matcher, packages, access)
 
 
 def causes(
@@ -67,20 +69,18 @@ def causes(
     )
     by_name = PartialReport()
     if access and all(finding.confidence == "low" for finding in findings):
-        from resolve_env.diagnosis.missing_name import explain_missing_name
+        from resolve_env.diagnosis.without_a_rule import explain_without_a_rule
 
-        by_name = explain_missing_name(log, packages, packages_of(rules), matcher, access)
+        by_name = explain_without_a_rule(log, packages, packages_of(rules), matcher, access)
     return by_name + PartialReport((*findings, *builds))
 
 
-def _coverage(
-    rules: Sequence[Rule], packages: PackageSet, environment: Environment | None
-) -> PartialReport:
+def _coverage(rules: Sequence[Rule], packages: PackageSet, origin: str) -> PartialReport:
     symptoms = f"the log against the symptoms of {count(len(rules), 'rule')}"
     if not packages.versions:
-        gap = Unchecked("Versions", "the log gives none; --venv reads an environment's")
+        gap = Unchecked("Versions", "the log gives none; --venv or --lock can give them")
         return PartialReport(checked=(symptoms,), unchecked=(gap,))
-    versions = f"{count(len(packages.versions), 'version')} from {environment or 'the log'}"
+    versions = f"{count(len(packages.versions), 'version')} from {origin}"
     return PartialReport(checked=(symptoms, versions))
 
 

@@ -69,7 +69,12 @@ def describe_link(miss: Miss, world: World) -> str:
     """Return who makes a link to what, such as "diffusers 0.27.2 imports cached_download"."""
     origin = _origin(miss, world)
     importer = origin.path.name if origin else _with_version(miss.importer, world)
-    return f"{importer} {_words(miss).link.format_map(_fields(miss))}"
+    return f"{importer} {link_in_words(miss)[0]}"
+
+
+def link_in_words(miss: Miss) -> tuple[str, str]:
+    """Return what the importer does, and the verb for what the provider does not."""
+    return _words(miss).link.format_map(_fields(miss)), _words(miss).lack
 
 
 def symptom(miss: Miss) -> str:

@@ -111,10 +111,6 @@ class World:
             return None
         return top in sys.stdlib_module_names
 
-    def is_standard_in_other_pythons(self, top: str) -> bool:
-        """Whether a top-level module has been added to the standard library, or taken from it."""
-        return top in _REMOVED_IN or top in _ADDED_IN
-
     def python_lacks(self, module: str, name: str) -> bool:
         """Whether a name is in a standard module of other Pythons, and not of the target's."""
         pythons = self.knowledge.standard_names.get(module, {}).get(name)
@@ -155,3 +151,8 @@ class World:
 
 def _has_pth(tree: Tree) -> bool:
     return any(path.endswith(".pth") and "/" not in path for path in tree.files())
+
+
+def is_standard_in_other_pythons(top: str) -> bool:
+    """Whether a top-level module has been added to the standard library, or taken from it."""
+    return top in _REMOVED_IN or top in _ADDED_IN

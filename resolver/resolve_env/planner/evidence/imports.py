@@ -15,7 +15,7 @@ from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.findings import advice_to_add, describe_link, link_id, symptom
 from resolve_env.link.linker import Linked
 from resolve_env.link.miss import PROJECT, PYTHON, Miss
-from resolve_env.link.world import World
+from resolve_env.link.world import World, is_standard_in_other_pythons
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import PartialReport
@@ -159,7 +159,7 @@ class ImportEvidence:
 
     def _rule_for_this_python(self, miss: Miss, world: World, plan: Plan) -> Rule | None:
         """Forbid the importer's releases that need something of another Python's library."""
-        is_standard = miss.provider == PYTHON or world.is_standard_in_other_pythons(miss.module)
+        is_standard = miss.provider == PYTHON or is_standard_in_other_pythons(miss.module)
         if not is_standard or miss.importer == PROJECT:
             return None
         needing = self._history.needing(miss, world, down=True, up=True)
