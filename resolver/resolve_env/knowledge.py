@@ -21,6 +21,7 @@ from resolve_env.model.build_fault import BuildFault
 from resolve_env.model.changed_call import ChangedCall
 from resolve_env.model.torch_build import TORCH
 from resolve_env.model.torch_table import TorchTable
+from resolve_env.model.workload import Workload
 from resolve_env.system.files import read_bytes, read_toml
 from resolve_env.system.table import Table
 
@@ -113,6 +114,13 @@ class Knowledge:
     def changed_calls(self) -> tuple[ChangedCall, ...]:
         """The calls whose meaning a release changed."""
         return convert(self._read("changes.toml")["change"], tuple[ChangedCall, ...])
+
+    @cached_property
+    def workloads(self) -> dict[str, Workload]:
+        """The workload of each package that has one."""
+        paths = sorted((self.folder / "workloads").glob("*.toml"))
+        tables = {name: table for path in paths for name, table in read_toml(path).items()}
+        return convert(tables, dict[str, Workload])
 
     @cached_property
     def uses(self) -> dict[str, list[str]]:

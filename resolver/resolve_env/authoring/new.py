@@ -1,19 +1,20 @@
-"""Writing rule files: a template for `rules new`, and a whole rule for `rules mine`."""
+"""Writing rule files: a template for `rules new`, and whole rules that a search has found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.demand import specifier_text
 from resolve_env.model.rule import Rule
 from resolve_env.rules.parse import FORMAT, ID
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import replace_file, shown
+from resolve_env.system.files import read_text, replace_file, shown
 
 _PLACEHOLDERS = {"package-at-fault": "<2", "other-package": ">=3"}
 _TEMPLATE = """\
@@ -67,6 +68,23 @@ def write_mined_rule(rule: Rule, folder: Path) -> Path:
     return _create(rule_path(folder, rule.packages[0], rule.id), rule_text(rule))
 
 
+def write_ended_rule(rule: Rule, ends: Mapping[str, Version], folder: Path) -> Path:
+    """Write a copy of a rule whose ranges stop before these releases.
+
+    Its ending keeps it from being loaded beside the rule that it is meant to replace.
+    """
+    document: Any = tomlkit.parse(read_text(Path(rule.file)))
+    when = document["when"][0] if isinstance(document["when"], list) else document["when"]
+    for name, written in list(when["packages"].items()):
+        if end := ends.get(canonicalize_name(name)):
+            ranges = [written] if isinstance(written, str) else list(written)
+            ended = [f"<{end}" if each == "*" else f"{each},<{end}" for each in ranges[-1:]]
+            when["packages"][name] = [*ranges[:-1], *ended] if ranges[:-1] else ended[0]
+    path = rule_path(folder, rule.packages[0], rule.id).with_suffix(".ended")
+    replace_file(path, tomlkit.dumps(document).encode())
+    return path
+
+
 def rule_text(rule: Rule) -> str:
     """Return the file of a rule that has a probe, and one set of conditions, all on packages."""
     assert rule.probe
@@ -81,6 +99,10 @@ def rule_text(rule: Rule) -> str:
         "when": {"packages": packages},
         "probe": {key: getattr(rule.probe, key) for key in ("code", "python", "fails", "passes")},
     }
+    if "\n" in rule.probe.code:
+        document["probe"]["code"] = tomlkit.string(rule.probe.code, multiline=True)
+    if when.absent:
+        document["when"]["absent"] = when.absent
     if rule.probe.date:
         document["probe"]["date"] = rule.probe.date
     return tomlkit.dumps(document)

@@ -93,6 +93,17 @@ def probe_rules(ids: Sequence[str], config: Config) -> Iterator[Outcome]:
                 yield from (prober.run(experiment, folder) for experiment in group)
 
 
+def prove(rule: Rule, config: Config) -> Outcome:
+    """Probe one rule that need not have been loaded, and record the outcome beside its file."""
+    assert rule.probe
+    prober = _Prober(config)
+    prepared = prober.prepare(rule, rule.probe)
+    if isinstance(prepared, Outcome):
+        return prepared
+    with tempfile.TemporaryDirectory() as folder:
+        return prober.run(prepared, Path(folder))
+
+
 @contextmanager
 def _installer_cache(folder: Path) -> Iterator[None]:
     """Give the installers a cache that is emptied afterwards, unless the user names their own."""
@@ -170,7 +181,7 @@ class _Prober:
         pins_file = folder / "pins.txt"
         pins_file.write_text("\n".join([*source_lines(self._sources), *pins]))
         install(environment, pins_file, experiment.versions[side], offline=settings.offline)
-        result = run_probe(environment, code, settings.timeout)
+        result = run_probe(environment, code, settings.timeout, cut_off=True)
         # A crash or a timeout may be the machine's doing, and is not kept.
         if result.status in (0, 1):
             cache.put(key, result)

@@ -110,6 +110,14 @@ _RULES_ACTIONS = {
         "write rules for what the link check finds",
         (Operand("packages", "PACKAGE", "default: the core packages", "*"),),
     ),
+    "replay": Command(
+        "run old releases beside later dependencies, and write rules for what fails",
+        (Operand("packages", "PACKAGE", "default: all that have a workload", "*"),),
+    ),
+    "canary": Command(
+        "run the newest releases, and propose new rules and ends for mended ones",
+        (Operand("packages", "PACKAGE", "default: all that have a workload", "*"),),
+    ),
     "modules": Command(
         "print the table of which package provides which module",
         (Operand("packages", "PACKAGE", "besides those that it has", "*"),),

@@ -30,6 +30,8 @@ def run(invocation: Invocation) -> int:
         "rules lint": _lint,
         "rules probe": _probe,
         "rules mine": _mine,
+        "rules replay": _find_by_running,
+        "rules canary": _find_by_running,
         "rules modules": _modules,
     }
     flags = invocation.flags
@@ -136,6 +138,27 @@ def _mine(invocation: Invocation, config: Config) -> int:
         written += 1
     console.notice(f"{count(written, 'new rule')}; `resolve-env rules probe` confirms them")
     return status.CLEAN
+
+
+def _find_by_running(invocation: Invocation, config: Config) -> int:
+    from resolve_env.commands.find_rules import canary, replay_all
+
+    find = canary if invocation.command == "rules canary" else replay_all
+    packages = invocation.operands.get("packages", ())
+    proposed = unsettled = 0
+    for result in find(packages, config, _folder_to_write_in(config), _announce):
+        place = f"{shown(result.path)}: " if result.path else ""
+        console.print_result([one_line(place + result.text)])
+        proposed += result.path is not None
+        unsettled += result.path is None
+    console.print_messages([f"{count(proposed, 'file')} proposed, {unsettled} not settled"])
+    if proposed:
+        return status.FINDINGS
+    return status.INCOMPLETE if unsettled else status.CLEAN
+
+
+def _announce(line: str) -> None:
+    console.print_messages([one_line(line)])
 
 
 def _modules(invocation: Invocation, config: Config) -> int:

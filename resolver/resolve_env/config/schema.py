@@ -36,8 +36,9 @@ SHAPES_THE_LOCK = PIP_TOOLS | SETTINGS | RECORD
 LOCKING = ("lock", "rules export")
 REPORTING = ("check", "audit", "diagnose", "verify")
 JUDGING = (*LOCKING, *REPORTING, "rules matrix")
-READING_RULES = (*JUDGING, "rules list", "rules show", "rules lint", "rules probe", "rules mine")
-FETCHING = (*LOCKING, "audit", "why", "rules matrix", "rules probe", "rules mine", "rules modules")
+PROBING = ("rules probe", "rules replay", "rules canary")
+READING_RULES = (*JUDGING, *PROBING, "rules list", "rules show", "rules lint", "rules mine")
+FETCHING = (*LOCKING, *PROBING, "audit", "why", "rules matrix", "rules mine", "rules modules")
 WITH_PLAIN_JSON = ("lock", "why", "detect", "rules list", "rules show", "cache info")
 
 _target = partial(Option, section="target", commands=(*JUDGING, "detect", "rules mine"))
@@ -226,7 +227,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = None
     allow_build: Annotated[bool, _input(
         "run build code where only that tells the dependencies", SETTINGS,
-        needs_asking_in=(*REPORTING, "rules matrix", "rules probe", "rules mine"),
+        needs_asking_in=(*REPORTING, *PROBING, "rules matrix", "rules mine"),
     )] = False
 
     cert: Annotated[str, _index("a CA bundle", PIP_TOOLS | SETTINGS, metavar="FILE")] = ""
@@ -262,7 +263,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = None
     timeout: Annotated[float, _action(
         "the limit for each probe (default: 300)",
-        metavar="SECONDS", parse=values.seconds, commands=("lock", "verify", "rules probe"),
+        metavar="SECONDS", parse=values.seconds, commands=("lock", "verify", *PROBING),
     )] = 300
     dry_run: Annotated[bool, _action(
         "print the lock instead of writing it", PIP_TOOLS,
@@ -293,7 +294,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = None
     into: Annotated[Path | None, _action(
         "where to write (default: your rules folder, or ./rules)",
-        metavar="DIR", commands=("lock", "rules new", "rules mine"),
+        metavar="DIR", commands=("lock", "rules new", "rules mine", "rules replay", "rules canary"),
         help_in={"lock": "where to write what --run finds, as rules (default: the cache)"},
     )] = None
 

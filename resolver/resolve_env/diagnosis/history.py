@@ -110,20 +110,20 @@ class ReleaseHistory:
         """Return the sound releases in words, such as "<0.26 or >=1.2"."""
         ways = [f"<{self._first_after(name, affected.below)}"] if affected.below else []
         if affected.above:
-            ways.append(f">={_short(affected.above)}")
+            ways.append(f">={short(affected.above)}")
         return " or ".join(ways)
 
     def bounds_as_written(self, name: str, affected: AffectedRange) -> Bounds:
         """Return a range as a person would write it, starting at the first affected release."""
         ends = [f">={self._first_after(name, affected.below)}"] if affected.below else []
         if affected.above:
-            ends.append(f"<{_short(affected.above)}")
+            ends.append(f"<{short(affected.above)}")
         return Bounds.parse(",".join(ends) or "*")
 
     def _first_after(self, name: str, version: Version) -> str:
         versions = self._catalog.releases(name).versions
         later = (other for other in versions if other > version and not other.is_prerelease)
-        return _short(next(later, versions[-1]))
+        return short(next(later, versions[-1]))
 
     def _neighbours(self, name: str, world: World) -> tuple[list[Version], list[Version]]:
         """Return the releases older and newer than the world's, each list nearest first."""
@@ -148,6 +148,6 @@ class ReleaseHistory:
         return published_tree(name, str(version), file, self._catalog.index, self._linker.workers)
 
 
-def _short(version: Version) -> str:
+def short(version: Version) -> str:
     """Return 0.26 for 0.26.0."""
     return version.public.removesuffix(".0") if len(version.release) > 2 else version.public

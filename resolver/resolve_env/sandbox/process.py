@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from resolve_env.machine.interpreter import Environment
@@ -34,6 +35,7 @@ _PROBE_VARIABLES = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8",
 }
+_CUT_OFF = ("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 _HOME_VARIABLES = ("HOME", "HF_HOME", "XDG_CACHE_HOME")
 _NOT_PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONDONTWRITEBYTECODE")
 
@@ -52,18 +54,35 @@ class ProbeResult:
 
 
 def run_probe(
-    environment: Environment, code: str, seconds: float, arguments: Sequence[str] = ()
+    environment: Environment,
+    code: str,
+    seconds: float,
+    arguments: Sequence[str] = (),
+    *,
+    cut_off: bool = False,
 ) -> ProbeResult:
     """Run Python code in an environment, with these arguments.
 
-    Caches and settings of the user's own are out of its sight, and it leaves none behind.
+    Caches and settings of the user's own are out of its sight, and it leaves none behind. With
+    `cut_off` it has only a loopback network of its own, if this system lets us arrange that.
     """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         script = Path(folder, "probe.py")
         script.write_text(code, encoding="utf-8")
         words = [str(environment.executable), str(script), *arguments]
+        if cut_off and can_cut_off():
+            words = [*_CUT_OFF, *words]
         result = run_process(words, Path(folder), _variables(environment, home=folder), seconds)
     return ProbeResult(result.status, result.output.replace(folder, "."))
+
+
+@cache
+def can_cut_off() -> bool:
+    """Whether a program can be given a network of its own, as Linux may allow."""
+    try:
+        return subprocess.run([*_CUT_OFF, "true"], capture_output=True).returncode == 0
+    except OSError:
+        return False
 
 
 def run_process(

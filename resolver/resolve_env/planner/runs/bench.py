@@ -17,6 +17,7 @@ from resolve_env.planner.request import Request
 from resolve_env.planner.runs.outcome import Outcome, outcome_of
 from resolve_env.sandbox.command import Command, ProgramNotInLockError
 from resolve_env.sandbox.process import ProbeResult
+from resolve_env.system.cache import Cache
 from resolve_env.system.errors import IncompleteError
 from resolve_env.system.progress import Progress
 from resolve_env.system.text import count
@@ -51,6 +52,8 @@ class Bench:
         self.users_runs = 0
         self.best_passed: Plan | None = None
         """The last plan with which the user's commands passed."""
+        self.memory: Cache | None = None
+        """Where outcomes are kept for later searches, if the checks depend on nothing else."""
         self._request = request
         self._trial = trial
         self._scratch = scratch
@@ -106,11 +109,17 @@ class Bench:
     def run(self, check: Check, plan: Plan, purpose: str, runs_left: int = 0) -> Outcome:
         """Return how a check ends on a plan. Raises RunLimitError if no more runs are allowed."""
         # A build is isolated, so it fails beside any other versions too.
-        for release, outcome in self._failed_builds.items():
+        for release, failure in self._failed_builds.items():
             if release in plan.versions.items():
-                return outcome
+                return failure
         if not self.has_run(check, plan):
-            self.note(check, plan, self.run_again(check, plan, purpose, runs_left))
+            key = repr((str(self._trial.target.python), check.code, sorted(pins_key(plan))))
+            outcome = self.memory.get(key, Outcome) if self.memory else None
+            if outcome is None:
+                outcome = self.run_again(check, plan, purpose, runs_left)
+                if self.memory and not outcome.timed_out:
+                    self.memory.put(key, outcome)
+            self.note(check, plan, outcome)
         return self._outcomes[check.name, pins_key(plan)]
 
     def run_again(self, check: Check, plan: Plan, purpose: str, runs_left: int = 0) -> Outcome:
