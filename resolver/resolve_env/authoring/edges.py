@@ -29,9 +29,12 @@ class Edges:
     def __init__(self, lab: Lab, culprit: Culprit) -> None:
         self._lab = lab
         self._failure = culprit.failing
-        self._culprit = culprit.name
         before, after = culprit.passing.versions, culprit.failing.versions
-        self._last_sound, self._first_broken = before[culprit.name], after[culprit.name]
+        # Users choose pydantic, and not the pydantic-core that it pins.
+        needers = culprit.failing.plan.resolution.solution[culprit.name].needed_by
+        pinning = (name for name, demand in needers if demand.pinned and name in before)
+        self._culprit = next((name for name in pinning if before[name] < after[name]), culprit.name)
+        self._last_sound, self._first_broken = before[self._culprit], after[self._culprit]
         steady = (name for name in self._failure.outcome.callers if before.get(name) == after[name])
         self._caller = next(steady, lab.package)
         self._pins = {self._caller: after[self._caller], self._culprit: self._first_broken}
@@ -42,10 +45,7 @@ class Edges:
         caller_range, mended_in = self._caller_range()
         ranges = {caller: caller_range}
         ways = [f"use {caller} {short(mended_in)} or newer"] if mended_in else []
-        # A missing package is mended by adding it, whichever release stopped bringing it.
-        adding = next(self._lab.repairs.plain_ones(outcome, self._failure.plan), None)
-        absent = adding.when[0].absent if adding else ()
-        if absent:
+        if absent := self._absent():
             ways.append(f"add {absent[0]}")
             what, rule_id = f"without {absent[0]}", f"{caller}-needs-{absent[0]}"
         else:
@@ -70,6 +70,15 @@ class Edges:
             breaks_import=tuple(map(_module_of, importing)),
             probe=self._probe(absent),
         )
+
+    def _absent(self) -> tuple[str, ...]:
+        """Return the package that the culprit no longer brings, if adding it is all it takes."""
+        for adding in self._lab.repairs.plain_ones(self._failure.outcome, self._failure.plan):
+            with self._lab.avoiding([adding]):
+                tried = self._attempt({})
+            if tried and tried.outcome.passed:
+                return adding.when[0].absent
+        return ()
 
     def _caller_range(self) -> tuple[Bounds, Version | None]:
         """Return the caller's releases that fail alike, and the first later one, if that works."""
@@ -111,7 +120,10 @@ class Edges:
 
     def _probe(self, absent: Sequence[str]) -> Probe:
         """Return the experiment. It also pins what other rules hold back, since it knows none."""
-        lab, day = self._lab, self._day_of(self._pins)
+        lab = self._lab
+        # An older line of releases may have had its last one after the new line began.
+        days = map(self._day_of, (self._pins, {self._culprit: self._last_sound}))
+        day = max(filter(None, days), default=None)
         plan = lab.solve(self._pins, day) or self._failure.plan
         unruled = lab.solve(self._pins, day, with_rules=False) or plan
         held = {name for name, pin in plan.versions.items() if unruled.versions.get(name) != pin}
