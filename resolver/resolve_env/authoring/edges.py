@@ -1,7 +1,7 @@
 """From a culprit to a whole rule: every bound is found by running releases on both sides of it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from packaging.version import Version
@@ -12,7 +12,7 @@ from resolve_env.link.boundary import nearest_lasting
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.rule import Conditions, Probe, Rule
 from resolve_env.planner.runs.trials import Tried, Versions
-from resolve_env.planner.runs.walk import Culprit
+from resolve_env.planner.runs.walk import Culprit, needers_of
 
 _LAST_FILE = re.compile(r"(?:site|dist)-packages/([\w./-]+\.py)\", line \d+, in (\S+)")
 
@@ -36,7 +36,9 @@ class Edges:
         self._culprit = next((name for name in pinning if before[name] < after[name]), culprit.name)
         self._last_sound, self._first_broken = before[self._culprit], after[self._culprit]
         steady = (name for name in self._failure.outcome.callers if before.get(name) == after[name])
-        self._caller = next(steady, lab.package)
+        users = needers_of(self._culprit, culprit.failing.plan.resolution.solution)
+        self._caller = next((name for name in steady if name in users), lab.package)
+        self._errors = dict.fromkeys([self._failure.outcome.error])
         self._pins = {self._caller: after[self._caller], self._culprit: self._first_broken}
 
     def rule(self) -> Rule:
@@ -54,8 +56,10 @@ class Edges:
             what = f"with {ranges[culprit].of(culprit)}"
             rule_id = f"{caller}-{culprit}-{short(self._first_broken)}"
         files = _LAST_FILE.findall(outcome.output)
-        own = [path for path, _ in files if path.startswith(caller.split("-")[0])][-1:]
-        importing = [path for path, function in files if function == "<module>"][-1:]
+        trees = self._lab.history.trees({caller: self._pins[caller]})
+        listed = {path for tree in trees for path in tree.files()}
+        own = [path for path, _ in files if path in listed][-1:]
+        importing = [path for path, place in files if place == "<module>" and path in listed][:1]
         remedy = ", or ".join(ways)
         return Rule(
             id=rule_id,
@@ -64,7 +68,7 @@ class Edges:
             when=(Conditions(ranges, absent),),
             cause=f"It passes with {culprit} {self._last_sound}, and not {self._first_broken}.",
             sources=("#".join((f"pkg:pypi/{caller}@{self._pins[caller]}", *own)),),
-            symptoms=(_NOT_OF_A_SYMPTOM.sub("", outcome.error) or outcome.error,),
+            symptoms=tuple(_NOT_OF_A_SYMPTOM.sub("", error) or error for error in self._errors),
             context=tuple(own),
             move=() if absent else (culprit, *[caller] * bool(mended_in)),
             breaks_import=tuple(map(_module_of, importing)),
@@ -85,8 +89,7 @@ class Edges:
         releases, known = self._lab.releases(self._caller), self._pins[self._caller]
         older = [each for each in reversed(releases) if each < known]
         newer = [each for each in releases if each > known]
-        ends = self._ends_at(self._caller)
-        below, above = nearest_lasting(older, ends), nearest_lasting(newer, ends)
+        below, above = (nearest_lasting(side, self._is_outside) for side in (older, newer))
         first = min(each for each in (known, *older) if below is None or each > below)
         tried = self._attempt({self._caller: above}) if above else None
         # No solution means that this release's own metadata keeps the culprit away.
@@ -103,12 +106,18 @@ class Edges:
 
         return _between(self._first_broken, nearest_lasting(later, works))
 
-    def _ends_at(self, name: str) -> Callable[[Version], bool]:
-        def ends(version: Version) -> bool:
-            tried = self._attempt({name: version})
-            return tried is None or tried.outcome.kind != self._failure.outcome.kind
-
-        return ends
+    def _is_outside(self, version: Version) -> bool:
+        """Whether a release of the caller is not shown to be broken by the culprit's."""
+        tried = self._attempt({self._caller: version})
+        if tried is None or tried.outcome.passed:
+            return True
+        if tried.outcome.kind != self._failure.outcome.kind:
+            # It may meet the same change at another place.
+            sound = self._attempt({self._caller: version, self._culprit: self._last_sound})
+            if not (sound and sound.outcome.passed):
+                return True
+            self._errors[tried.outcome.error] = None
+        return False
 
     def _attempt(self, changes: Versions) -> Tried | None:
         pins = {**self._pins, **changes}

@@ -206,7 +206,7 @@ class Walk:
         held = [name for name in differing if name not in self._free.union(self._culprits)]
         heavy = plan.problem.catalog.knowledge.torch_family
         solution = plan.resolution.solution
-        return sorted(held, key=lambda name: (name in heavy, len(_needers(name, solution)), name))
+        return sorted(held, key=lambda name: (name in heavy, len(needers_of(name, solution)), name))
 
     def _releases_between(self, name: str, failing: Tried) -> list[Version]:
         """Return the releases to try between the passing one and the failing, oldest first."""
@@ -236,7 +236,7 @@ def _split(group: list[str], hints: list[Sequence[str]]) -> tuple[list[str], lis
     return group[: len(group) // 2], group[len(group) // 2 :]
 
 
-def _needers(name: str, solution: Solution) -> set[str]:
+def needers_of(name: str, solution: Solution) -> set[str]:
     """Return every package that leads to this one."""
     found: set[str] = set()
     waiting = [name]
