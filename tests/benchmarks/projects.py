@@ -55,7 +55,7 @@ def outcome(tool, project, folder):
     except IncompleteError as error:
         return error.message
     possible = BuiltInProbes(built_in_knowledge()).scripts_for(
-        locked.versions, Target(), has_gpu=False
+        locked.versions, Target(), gpus_here=()
     )
     used = (x for x in possible if x.name in SIGNS and re.search(SIGNS[x.name], source))
     for code in (source, *(trial.code for trial in used if not trial.obstacle)):
