@@ -60,6 +60,16 @@ import importlib, os
 names = [x[:-3] for x in os.listdir(os.path.dirname(__file__)) if x.endswith("_arch.py")]
 loaded = [importlib.import_module(f"app.{name}") for name in names]
 """
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(self, name, *rest):
+        if name == "lib.old":
+            return importlib.util.spec_from_file_location(name, __file__)
+def install():
+    if not any(isinstance(each, Finder) for each in sys.meta_path):
+        sys.meta_path.insert(0, Finder())
+"""
 BROKEN = {
     "name": ("from lib import gone", LIB),
     "submodule": ("import lib.gone", LIB),
@@ -117,6 +127,10 @@ HEALTHY = {
     "global": ("from lib import x", {"lib.py": "def f():\n global x\n x = 1\nf()"}),
     "lazy": ("from lib import Model", LAZY_LIB),
     "made at run time": ("from lib import ModelFast", LAZY_LIB),
+    "finder": (
+        "from lib import old\nimport lib.old",
+        {"lib/__init__.py": "from .aliases import install\ninstall()", "lib/aliases.py": FINDER},
+    ),
     "namespace": ("from space.a import x", {"space/a.py": "x = 1"}),
     "vendored": (
         "import sys\nsys.path.append(__path__[0] + '/vendor')\nimport inner",

@@ -83,8 +83,17 @@ def invoke(
 
 def _follow(program: Program, function: Function, arguments: Arguments, frame: Frame) -> object:
     """Enter a function. If that tells nothing of its result, its annotation may."""
+    if _may_install_a_finder(function, frame):
+        frame.module.redirects = True
     result = enter(program, function, arguments, frame.run)
     return _annotated(program, function, arguments, frame) if result is UNKNOWN else result
+
+
+def _may_install_a_finder(function: Function, frame: Frame) -> bool:
+    """Whether a package is calling a helper of its own that may give it modules with no file."""
+    is_own_helper = function.module.tree is frame.module.tree and frame.outer is None
+    # Of a module that is only imported, we have just the bodies that can matter to imports.
+    return is_own_helper and function.module.redirects and function.node.body is not None
 
 
 def _annotated(program: Program, function: Function, arguments: Arguments, frame: Frame) -> object:
