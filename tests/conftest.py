@@ -75,4 +75,8 @@ def installer(request):
 @pytest.fixture
 def without_uv(monkeypatch):
     which = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name: None if name == "uv" else which(name))
+
+    def all_but_uv(name, **options):
+        return None if name == "uv" else which(name, **options)
+
+    monkeypatch.setattr(shutil, "which", all_but_uv)

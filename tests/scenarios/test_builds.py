@@ -67,7 +67,9 @@ def test_sync_builds_again_with_the_constraints_that_a_known_fault_needs(index):
     index.add("setuptools 90")
     index.add("other 1")
     wheel = wheel_bytes("old", "1", metadata_text("old", "1"), {"old.py": ""})
-    backend = f"""import pkg_resources
+    backend = f"""def get_requires_for_build_wheel(config_settings=None):
+    import pkg_resources
+    return []
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     open(folder + '/old-1-py3-none-any.whl', 'wb').write({wheel!r})
     return 'old-1-py3-none-any.whl'

@@ -16,8 +16,12 @@ _FAILED_PACKAGE = re.compile(
     re.M,
 )
 # An older pip names no package. The last one that it began on is the one.
-_UNNAMED_FAILURE = re.compile(r"subprocess-exited-with-error|metadata-generation-failed")
-_COLLECTING = re.compile(rf"^Collecting {_NAME}(?:[=<>!~@ \[]|$)", re.M)
+_UNNAMED_FAILURE = re.compile(
+    r"subprocess-exited-with-error|metadata-generation-failed|BackendUnavailable"
+)
+_COLLECTING = re.compile(
+    rf"^Collecting {_NAME}(?:[=<>!~@ \[]|$)|^Processing .*[/\\]{_NAME}-\d[^/\\\s]*\.tar\.gz", re.M
+)
 _ERROR_LINE = re.compile(r"^\W*((?:[\w.]*(?:Error|Exception):|.*fatal error:|error in ).*)", re.M)
 
 
@@ -47,4 +51,4 @@ def _failed_package(log: str) -> str:
         return named[1] or named[2]
     failure = _UNNAMED_FAILURE.search(log)
     begun = _COLLECTING.findall(log[: failure.start()]) if failure else []
-    return str(begun[-1]) if begun else ""
+    return "".join(begun[-1]) if begun else ""
