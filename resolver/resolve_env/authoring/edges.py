@@ -7,14 +7,13 @@ from datetime import date
 from packaging.version import Version
 
 from resolve_env.authoring.lab import Lab
+from resolve_env.diagnosis.frames import frames_in
 from resolve_env.diagnosis.history import short
 from resolve_env.link.boundary import nearest_lasting
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.rule import Conditions, Probe, Rule
 from resolve_env.planner.runs.trials import Tried, Versions
 from resolve_env.planner.runs.walk import Culprit, needers_of
-
-_LAST_FILE = re.compile(r"(?:site|dist)-packages/([\w./-]+\.py)\", line \d+, in (\S+)")
 
 # The error's class, and the ending that differs between machines and between Pythons.
 _NOT_OF_A_SYMPTOM = re.compile(r"^[\w.]+: | \(\S+\.(?:py|so)\).*|\. Did you mean.*")
@@ -55,11 +54,12 @@ class Edges:
             ways.append(f"hold {culprit} below {short(self._first_broken)}")
             what = f"with {ranges[culprit].of(culprit)}"
             rule_id = f"{caller}-{culprit}-{short(self._first_broken)}"
-        files = _LAST_FILE.findall(outcome.output)
         trees = self._lab.history.trees({caller: self._pins[caller]})
         listed = {path for tree in trees for path in tree.files()}
-        own = [path for path, _ in files if path in listed][-1:]
-        importing = [path for path, place in files if place == "<module>" and path in listed][:1]
+        frames = [each for each in frames_in(outcome.output) if each.installed_path in listed]
+        own = [frame.installed_path for frame in frames[-1:]]
+        importing = [frame.module for frame in frames if frame.function == "<module>"][:1]
+        movable = (culprit, caller) if mended_in else (culprit,)
         remedy = ", or ".join(ways)
         return Rule(
             id=rule_id,
@@ -70,8 +70,8 @@ class Edges:
             sources=("#".join((f"pkg:pypi/{caller}@{self._pins[caller]}", *own)),),
             symptoms=tuple(_NOT_OF_A_SYMPTOM.sub("", error) or error for error in self._errors),
             context=tuple(own),
-            move=() if absent else (culprit, *[caller] * bool(mended_in)),
-            breaks_import=tuple(map(_module_of, importing)),
+            move=() if absent else movable,
+            breaks_import=tuple(importing),
             probe=self._probe(absent),
         )
 
@@ -157,7 +157,3 @@ class Edges:
 
 def _between(first: Version, end: Version | None) -> Bounds:
     return Bounds.parse(f">={short(first)},<{short(end)}" if end else f">={short(first)}")
-
-
-def _module_of(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")

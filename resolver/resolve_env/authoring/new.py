@@ -77,9 +77,9 @@ def write_ended_rule(rule: Rule, ends: Mapping[str, Version], folder: Path) -> P
     when = document["when"][0] if isinstance(document["when"], list) else document["when"]
     for name, written in list(when["packages"].items()):
         if end := ends.get(canonicalize_name(name)):
-            ranges = [written] if isinstance(written, str) else list(written)
-            ended = [f"<{end}" if each == "*" else f"{each},<{end}" for each in ranges[-1:]]
-            when["packages"][name] = [*ranges[:-1], *ended] if ranges[:-1] else ended[0]
+            *earlier, last = [written] if isinstance(written, str) else written
+            ended = f"<{end}" if last == "*" else f"{last},<{end}"
+            when["packages"][name] = [*earlier, ended] if earlier else ended
     path = rule_path(folder, rule.packages[0], rule.id).with_suffix(".ended")
     replace_file(path, tomlkit.dumps(document).encode())
     return path

@@ -43,8 +43,8 @@ def explain(
         packages = PackageSet(installed.versions, from_conda=installed.from_conda)
         target = replace(target, python=environment.python, platform=environment.platform)
     else:
-        versions = log.versions(packages_of(rules) | log.packages_in_frames)
-        packages = locked or PackageSet(versions, complete=False)
+        names = packages_of(rules) | log.packages_in_frames
+        packages = locked or PackageSet(log.versions(names), complete=False)
         target = replace(target, python=log.python or target.python)
     matcher = Matcher(target.with_likely_platform(), knowledge)
     return _coverage(rules, packages, origin) + causes(log, rules, matcher, packages, access)

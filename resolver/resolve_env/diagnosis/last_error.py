@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 from resolve_env.diagnosis.frames import Frame, frames_in, module_with
@@ -92,46 +92,49 @@ class LastError:
     def _missing_member(self, error: re.Match[str]) -> Miss | None:
         module, _, cls = error[1].rpartition(".")
         member = error[2].strip(".")
-        for _, found in self._links_to([cls], error, module):
-            route = f"{found.module}:{cls}().{member}"
-            return replace(found, name=f"{cls}.{member}", how="attribute", route=route)
-        return None
+        found = self._link_to(cls, self._frames_before(error), module)
+        if found is None:
+            return None
+        route = f"{found.module}:{cls}().{member}"
+        return replace(found, name=f"{cls}.{member}", how="attribute", route=route)
 
     def _refused_call(self, error: re.Match[str]) -> Miss | None:
         callee, keyword, given, required = error.groups(default="")
-        outer, _, method = callee.partition(".")
-        is_a_method = bool(method) or outer == "__init__"
-        names = [outer]
-        if outer == "__init__":  # Before 3.10, Python does not name the class.
-            frames = frames_in(self._log.text[: error.start()])
-            names = re.findall(r"\b([A-Z]\w*)\(", frames[-1].code)[:1] if frames else []
-        for name, found in self._links_to(names, error):
-            steps = f"{name}().{method}" if method not in ("", "__init__") else name
-            name = steps.replace("()", "")
-            found = replace(found, name=name, how="call", route=f"{found.module}:{steps}")
-            if keyword:
-                return replace(found, keyword=keyword, shape=Shape(0, (keyword,)))
-            if required:
-                # The message does not tell how many arguments the call has.
-                return replace(found, keyword=required, mismatch="missing", route="")
-            count = int(given) - is_a_method
-            words = f"{count} positional arguments"
-            return replace(found, keyword=words, mismatch="surplus", shape=Shape(count))
-        return None
+        name, _, method = callee.partition(".")
+        frames = self._frames_before(error)
+        if name == "__init__":  # Before 3.10, Python does not name the class.
+            called = re.search(r"\b([A-Z]\w*)\(", frames[-1].code) if frames else None
+            if called is None:
+                return None
+            name, method = called[1], "__init__"
+        found = self._link_to(name, frames)
+        if found is None:
+            return None
+        steps = name if method in ("", "__init__") else f"{name}().{method}"
+        route = f"{found.module}:{steps}"
+        found = replace(found, name=steps.replace("()", ""), how="call", route=route)
+        if keyword:
+            return replace(found, keyword=keyword, shape=Shape(0, (keyword,)))
+        if required:
+            # The message does not tell how many arguments the call has.
+            return replace(found, keyword=required, mismatch="missing", route="")
+        count = int(given) - 1 if method else int(given)  # Python counts `self` too.
+        words = f"{count} positional arguments"
+        return replace(found, keyword=words, mismatch="surplus", shape=Shape(count))
 
-    def _links_to(
-        self, names: list[str], error: re.Match[str], known_module: str = ""
-    ) -> Iterator[tuple[str, Miss]]:
-        """Yield a link for each of the last frames whose file takes a name from another package."""
-        frames = frames_in(self._log.text[: error.start()])
-        for frame in reversed(frames[-_MOST_FRAMES_READ:]):
-            for name in names:
-                module = module_with(name, self._source_of(frame) or _as_a_file(frame.code))
-                module = module or known_module
-                provider, importer = self.provider(module or "builtins"), self.owner(frame)
-                is_there = self._is_installed(provider, module.partition(".")[0])
-                if provider not in (PYTHON, importer) and (provider in self._public or is_there):
-                    yield name, Miss(importer, "", 0, provider, module)
+    def _frames_before(self, error: re.Match[str]) -> list[Frame]:
+        return frames_in(self._log.text[: error.start()])[-_MOST_FRAMES_READ:]
+
+    def _link_to(self, name: str, frames: list[Frame], known_module: str = "") -> Miss | None:
+        """Return the link of the last frame whose file takes a name from another package."""
+        for frame in reversed(frames):
+            source = self._source_of(frame) or _as_a_file(frame.code)
+            module = module_with(name, source) or known_module
+            provider, importer = self.provider(module or "builtins"), self.owner(frame)
+            is_there = self._is_installed(provider, module.partition(".")[0])
+            if provider not in (PYTHON, importer) and (provider in self._public or is_there):
+                return Miss(importer, "", 0, provider, module)
+        return None
 
     def _is_installed(self, provider: str, top: str) -> bool:
         return provider in self._packages.versions or f"-packages/{top}/" in self._log.text

@@ -9,7 +9,7 @@ from resolve_env.diagnosis.changed_release import Releases, open_releases
 from resolve_env.diagnosis.frames import Frame, frames_in
 from resolve_env.diagnosis.last_error import LastError
 from resolve_env.diagnosis.log import Log
-from resolve_env.link.findings import link_id, link_in_words, symptom
+from resolve_env.link.findings import advice_to_add, link_id, link_in_words, symptom
 from resolve_env.link.miss import PROJECT, PYTHON, Miss
 from resolve_env.model.finding import LINK_PREFIX, Finding, Unchecked
 from resolve_env.model.index_access import IndexAccess
@@ -155,5 +155,5 @@ def _finding(miss: Miss, packages: PackageSet) -> Finding:
 
 def _not_installed(finding: Finding, provider: str) -> Finding:
     summary = f"{provider} is needed, and is not installed"
-    finding = replace(finding, summary=summary, remedy=f"Add {provider}.")
+    finding = replace(finding, summary=summary, remedy=advice_to_add(provider))
     return finding.with_repair(pip_install(PackageRange(provider)))

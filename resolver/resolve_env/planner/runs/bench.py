@@ -113,14 +113,19 @@ class Bench:
             if release in plan.versions.items():
                 return failure
         if not self.has_run(check, plan):
-            key = repr((str(self._trial.target.python), check.code, sorted(pins_key(plan))))
-            outcome = self.memory.get(key, Outcome) if self.memory else None
-            if outcome is None:
-                outcome = self.run_again(check, plan, purpose, runs_left)
-                if self.memory and not outcome.timed_out:
-                    self.memory.put(key, outcome)
-            self.note(check, plan, outcome)
+            self.note(check, plan, self._recall_or_run(check, plan, purpose, runs_left))
         return self._outcomes[check.name, pins_key(plan)]
+
+    def _recall_or_run(self, check: Check, plan: Plan, purpose: str, runs_left: int) -> Outcome:
+        if self.memory is None:
+            return self.run_again(check, plan, purpose, runs_left)
+        key = repr((str(self._trial.target.python), check.code, sorted(pins_key(plan))))
+        outcome = self.memory.get(key, Outcome)
+        if outcome is None:
+            outcome = self.run_again(check, plan, purpose, runs_left)
+            if not outcome.timed_out:
+                self.memory.put(key, outcome)
+        return outcome
 
     def run_again(self, check: Check, plan: Plan, purpose: str, runs_left: int = 0) -> Outcome:
         """Run a check, whether or not its outcome is known."""
