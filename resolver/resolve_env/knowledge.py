@@ -86,9 +86,14 @@ class Knowledge:
         return str(self._about["date"])
 
     @property
-    def core_packages(self) -> dict[str, list[str]]:
-        """What `rules mine` samples, each with the modules that a bare import does not reach."""
-        return dict(self._about["core"])
+    def core_packages(self) -> tuple[str, ...]:
+        """What `rules mine` samples."""
+        return tuple(self._about["core"])
+
+    @cached_property
+    def popular_submodules(self) -> dict[str, list[str]]:
+        """For a package, the modules that its users import and that a bare import may not reach."""
+        return self._read("submodules.toml")
 
     @cached_property
     def brought_by(self) -> dict[str, list[str]]:

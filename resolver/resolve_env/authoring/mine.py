@@ -18,7 +18,7 @@ from resolve_env.config.target import described_target
 from resolve_env.diagnosis.history import AffectedRange, ReleaseHistory
 from resolve_env.link.check import LinkCheck
 from resolve_env.link.findings import link_id, symptom
-from resolve_env.link.miss import Miss
+from resolve_env.link.miss import PYTHON, Miss
 from resolve_env.link.world import World
 from resolve_env.machine.interpreter import find_environment
 from resolve_env.model.demand import Demand
@@ -90,10 +90,9 @@ class _Miner:
         except ConflictError:
             return
         world = self._link_check.world(self._history.trees(versions), self._catalog.target)
-        modules = self._core_packages.get(self._name, ())
-        linked = self._link_check.linker.link(world, {self._name}, modules)
+        linked = self._link_check.linker.link(world, {self._name}, widely=True)
         # The first broken link between two packages is the error that a user sees.
-        misses = [miss for miss in reversed(self._link_check.misses(linked)) if miss.provider]
+        misses = filter(_makes_a_rule, reversed(self._link_check.misses(linked)))
         first_misses = {(miss.importer, miss.provider): miss for miss in misses}
         for miss in first_misses.values():
             if rule := self._rule(miss, world, versions[miss.importer]):
@@ -152,3 +151,8 @@ class _Miner:
             return min(inside), affected.below
         assert affected.above
         return max(inside), affected.above
+
+
+def _makes_a_rule(miss: Miss) -> bool:
+    """Whether a link between two packages breaks an import that their users will make."""
+    return miss.provider not in ("", PYTHON) and (miss.certain or miss.likely)

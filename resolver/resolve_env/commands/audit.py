@@ -108,7 +108,7 @@ def _check_links(subject: EnvironmentToAudit, known: Sequence[Finding]) -> Parti
     with link_check_for(subject.config) as link_check:
         trees = link_check.trees_of(installed)
         world = link_check.world(trees, subject.matcher.target, complete=not installed.damaged)
-        linked = link_check.linker.link(world, installed.roots(environment.markers))
+        linked = link_check.linker.link(world, installed.roots(environment.markers), widely=True)
         report = link_check.report(world, linked, known, subject.rules)
     repair = run_resolve_env("audit", "--fix", shown(environment.prefix))
     findings = tuple(

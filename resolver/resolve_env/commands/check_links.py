@@ -52,7 +52,8 @@ def check_links(file: FileToCheck, inputs: Inputs, known: Sequence[Finding]) -> 
             trees, machine.target, complete=has_all and not (lock and lock.left_out)
         )
         direct = _roots(catalog, versions) if lock else {demand.name for demand in demands}
-        report = link_check.report(world, link_check.linker.link(world, direct), known, file.rules)
+        linked = link_check.linker.link(world, direct, widely=True)
+        report = link_check.report(world, linked, known, file.rules)
 
     checked, unchecked = report.checked, report.unchecked
     if not (target.python and target.platform):

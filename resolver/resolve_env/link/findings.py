@@ -115,11 +115,12 @@ def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
     """Return a finding about one broken link, which mentions the others of its group."""
     names = (name for name in (miss.importer, miss.provider) if name not in ("", PROJECT, PYTHON))
     origins = (_origin(each, world) for each in (miss, *others))
+    summary = f"{describe_link(miss, world)}, which {_lack(miss, world)}"
     return Finding(
         id=link_id(miss),
         severity=_severity(miss),
         packages={name: world.by_name[name].version or None for name in names},
-        summary=f"{describe_link(miss, world)}, which {_lack(miss, world)}",
+        summary=f"`import {miss.submodule}` fails: {summary}" if miss.submodule else summary,
         remedy=_remedy(miss, world),
         cause=_cause(miss, others, world),
         symptom=symptom(miss),
@@ -130,7 +131,8 @@ def _finding(miss: Miss, others: list[Miss], world: World) -> Finding:
 def _severity(miss: Miss) -> Severity:
     if miss.certain:
         return "error"
-    return "warning" if miss.keyword else "note"
+    is_probable = miss.likely if miss.submodule else miss.keyword
+    return "warning" if is_probable else "note"
 
 
 def _lack(miss: Miss, world: World) -> str:
@@ -157,7 +159,7 @@ def _remedy(miss: Miss, world: World) -> str:
 def _cause(miss: Miss, others: list[Miss], world: World) -> str:
     origin = _origin(miss, world)
     file = shown(origin.path) if origin else miss.path
-    caveat = "" if miss.certain else ", by code that is optional or may never run"
+    caveat = "" if miss.certain or miss.submodule else ", by code that is optional or may never run"
     cause = f"The link is made in {file}{caveat}."
     if not others:
         return cause

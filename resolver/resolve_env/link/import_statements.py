@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from resolve_env.link.distributions.source import SourceTree
-from resolve_env.link.linker import main_modules
+from resolve_env.link.front_doors import main_modules
 from resolve_env.link.summary import code
 from resolve_env.link.world import World
 

@@ -5,29 +5,25 @@
 
 import gc
 import os
-import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from msgspec import Struct
 
-from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import Tree
+from resolve_env.link.front_doors import main_modules, submodules
 from resolve_env.link.miss import Miss
 from resolve_env.link.summary import code
 from resolve_env.link.summary.workers import Workers
 from resolve_env.link.world import World
-from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Background
 
 _THREADS = 8
 # Each module on a chain of imports takes about ten of our frames.
 _RECURSION_LIMIT = 6000
-# A top-level module that is private, or that was packaged by mistake.
-_STRAY_MODULE = re.compile(rf"_|({SIDE_FOLDERS}|testing|scripts|tools|setup|src)$")
 # Python gives nothing this hash, so it differs from the stamp of any files that exist.
 _STAMP_OF_MISSING_FILE = -1
 
@@ -63,13 +59,16 @@ class Linker:
         for tree in self._trees_read:
             tree.save()
 
-    def link(self, world: World, direct: Collection[str], modules: Sequence[str] = ()) -> Linked:
-        """Check the project's code, and the import of each direct requirement and of `modules`."""
-        key = f"{world.key} from {sorted(direct)} {list(modules)}"
+    def link(self, world: World, direct: Collection[str], *, widely: bool = False) -> Linked:
+        """Check the project's code, and the import of each direct requirement.
+
+        `widely` adds the submodules that people import.
+        """
+        key = f"{world.key} from {sorted(direct)} {widely}"
         linked = self._answers.get(key, Linked)
         if linked is None or linked.stamp != _stamp(linked.watched):
             with self._interpreting(world):
-                linked = self._link(world, direct, modules)
+                linked = self._link(world, direct, widely)
             self._answers.put(key, linked)
         return linked
 
@@ -99,15 +98,15 @@ class Linker:
         self._answers.put(key, [answer])
         return answer
 
-    def _link(self, world: World, direct: Collection[str], modules: Sequence[str]) -> Linked:
+    def _link(self, world: World, direct: Collection[str], widely: bool) -> Linked:
         from resolve_env.link.questions import follow
 
         trees = (world.by_name[name] for name in direct if name in world.by_name)
         roots = sorted(module for tree in trees for module in main_modules(tree, world.knowledge))
-        roots += modules
-        for root in roots:
-            self._read_ahead(world, root)
-        followed = follow(world, roots, partial(self._load_summary, world))
+        others = list(submodules(world, direct)) if widely else []
+        for module in (*roots, *(other.name for other in others)):
+            self._read_ahead(world, module)
+        followed = follow(world, roots, others, partial(self._load_summary, world))
         places = (tree.on_disk(path) for tree, path in followed.reached)
         watched = tuple(filter(None, places))
         return Linked(
@@ -160,21 +159,6 @@ class Linker:
             while name:
                 self._read_ahead(world, name)
                 name = name.rpartition(".")[0]
-
-
-def main_modules(tree: Tree, knowledge: Knowledge) -> list[str]:
-    """Return the modules that someone who asks for a distribution will import.
-
-    Those are the ones named after it, or else those known to be its own, or else its only one.
-    """
-    spellings = {tree.name.replace("-", joint) for joint in ("_", ".", "")}
-    known = [module for module, names in knowledge.module_providers.items() if tree.name in names]
-    present = {name for name in (*spellings, *known, *tree.top_level) if tree.modules.get(name)}
-    namesakes = [module for module in present if module.lower() in spellings]
-    if chosen := namesakes or present.intersection(known):
-        return sorted(chosen)
-    public = [top for top in tree.top_level if top in present and not _STRAY_MODULE.match(top)]
-    return public if len(public) == 1 else []
 
 
 def _stamp(paths: Iterable[str]) -> int:

@@ -52,7 +52,9 @@ class Miss:
     certain: bool = True
     """Whether the code that makes the link is certain to run."""
     likely: bool = False
-    """Whether, although not certain, it is unguarded and in a file that an entry script imports."""
+    """Whether, although not certain, it is unguarded and in a file that is probably imported."""
+    submodule: str = ""
+    """The submodule that it breaks, if nothing here is seen to import that."""
     needs: str = ""
     """For generated or compiled code, the provider's releases that it works with."""
     mismatch: Mismatch = "keyword"

@@ -13,6 +13,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.entries import files_in_use, follow_project
+from resolve_env.link.front_doors import Submodule
 from resolve_env.link.interpreter.attributes import module_attribute
 from resolve_env.link.interpreter.binding import refusals
 from resolve_env.link.interpreter.classes import class_member, constructor, fields_signature
@@ -51,8 +52,10 @@ class Followed:
     """The project's files that could not be parsed."""
 
 
-def follow(world: World, roots: Iterable[str], load_summary: LoadSummary) -> Followed:
-    """Follow the project's code and the import of each root module, to find the broken links."""
+def follow(
+    world: World, roots: Iterable[str], submodules: Iterable[Submodule], load_summary: LoadSummary
+) -> Followed:
+    """Follow the project's code and the import of each module, to find the broken links."""
     program = new_program(world, load_summary)
     misses: list[Miss] = []
     unreadable: tuple[str, ...] = ()
@@ -73,8 +76,25 @@ def follow(world: World, roots: Iterable[str], load_summary: LoadSummary) -> Fol
             likely = not source.is_never_called(miss.path, miss.line)
         misses.append(replace(miss, certain=False, likely=likely))
     misses += (replace(miss, certain=False) for miss in program.caught)
+    # A project's source shows which submodules it needs, and those have been followed.
+    has_source = isinstance(source, SourceTree) and bool(source.files_on_disk)
+    for submodule in submodules:
+        is_likely = submodule.is_popular and not has_source
+        for miss in _misses_of_submodule(program, submodule.name):
+            misses.append(replace(miss, certain=False, likely=is_likely, submodule=submodule.name))
     reached = [(module.tree, module.path) for module in program.modules.values() if module.tree]
     return Followed(_one_per_link(misses), reached, unreadable)
+
+
+def _misses_of_submodule(program: Program, name: str) -> list[Miss]:
+    """Return what breaks the import of a submodule, unless it needs a package that is not here.
+
+    Such a submodule belongs to an extra that nobody asked for.
+    """
+    frame = Frame.outside()
+    import_module(program, name, frame)
+    misses = [miss for miss in frame.run.misses if miss.importer]
+    return misses if all(miss.provider for miss in misses) else []
 
 
 def provides(world: World, miss: Miss) -> bool | None:
