@@ -90,6 +90,11 @@ class Knowledge:
         """What `rules mine` samples."""
         return tuple(self._about["core"])
 
+    @property
+    def newest_majors(self) -> dict[str, int]:
+        """For the packages that most rules concern, the newest major version that they know."""
+        return dict(self._about.get("newest-major", {}))
+
     @cached_property
     def popular_submodules(self) -> dict[str, list[str]]:
         """For a package, the modules that its users import and that a bare import may not reach."""

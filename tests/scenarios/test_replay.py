@@ -93,6 +93,17 @@ def test_the_canary_proposes_an_end_for_a_rule_that_a_release_has_mended(index, 
     assert only_file() == before
 
 
+def test_the_canary_closes_a_range_that_ended_at_the_newest_release(index, history):
+    run("rules", "replay", *OWN)
+    [path] = Path("rules").glob("*/*.toml")
+    text = path.read_text().replace('app = ">=2"', 'app = ">=2,<=3"')
+    path.write_text(text.replace("[when]\n", '[when]\nopen-ended = ["app"]\n'))
+    index.add("app 4", "hub", files=NEEDS, date=ago(3))
+    index.add("app 5", "hub", files={"app.py": ""}, date=ago(2))
+    run("rules", "canary", *OWN, "--rules", "rules", "--rebuild")
+    assert only_file("*/*.ended")["when"] == {"packages": {"app": ">=2,<5", "hub": ">=3"}}
+
+
 def test_a_failure_that_no_rule_explains_is_not_passed_over(index):
     index.add("app 1", files={"app.py": "1 / 0"}, date=ago(90))
     result = run("rules", "canary", *OWN)

@@ -1,4 +1,4 @@
-"""Rules with `unless`, Python patch releases, `wheels-only` and `withdrawn`."""
+"""Rules with `unless`, patch releases, `wheels-only`, `open-ended`, aliases, withdrawal."""
 
 import pytest
 
@@ -62,3 +62,58 @@ def test_a_withdrawn_rule_judges_nothing_and_keeps_its_id(index):
     assert pins() == {"lib": "2"}
     assert check("lib==2\n", name="other.txt").ids == []
     assert "It was a bad disk." in run("rules", "show", "mistake", "--rules", "rules").out
+
+
+@pytest.mark.parametrize(
+    ("pins", "status", "is_unknown"),
+    [
+        ("acme==0.9 hub==2", 0, False),
+        ("acme==1.5 hub==2", 1, False),
+        ("acme==1.5.post1 hub==2", 1, False),
+        ("acme==1.6rc1 hub==2", 0, True),
+        ("acme==1.6 hub==2", 0, True),
+        ("acme==1.6 hub==1", 0, False),
+    ],
+)
+def test_a_release_after_the_last_that_was_tried_is_unknown(pins, status, is_unknown):
+    write_rule("r", 'packages = { acme = ">=1,<=1.5", hub = ">=2" }\nopen-ended = ["acme"]')
+    write("requirements.txt", pins.replace(" ", "\n"))
+    result = run("check", "requirements.txt", "--rules", "rules")
+    assert (result.status, "Later releases of acme" in result.out) == (status, is_unknown)
+
+
+def test_a_lock_takes_an_untried_release_and_says_so(index):
+    index.releases("acme", "1.5 1.6")
+    write_rule("r", 'packages = { acme = "<=1.5" }\nopen-ended = ["acme"]')
+    result = lock("acme")
+    assert (pins()["acme"], "no later acme has been tried" in result.err) == ("1.6", True)
+
+
+def test_a_major_release_that_no_rule_knows_is_not_called_clear(index):
+    index.add("transformers 99.0.0")
+    assert "transformers 99.0.0: the rules of" in " ".join(lock("transformers").err.split())
+    [gap] = [
+        each for each in run("check", "--format", "json").json["unchecked"] if "99" in str(each)
+    ]
+    assert "know only releases up to" in gap["why"]
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [("acme==1", ["--ignore", "old"]), ("acme==1  # resolve-env: ignore old", [])],
+)
+def test_a_merged_rule_answers_to_its_old_id(line, flags):
+    write_rule("new", 'packages = { acme = "*" }', more='aliases = ["old"]')
+    write("requirements.txt", "acme==1")
+    assert run("check", "--rules", "rules").status == 1
+    write("requirements.txt", line)
+    result = run("check", "--rules", "rules", *flags)
+    assert (result.status, "no such rule" in result.out) == (0, False)
+    assert run("rules", "show", "old", "--rules", "rules").out.startswith("new: ")
+
+
+def test_an_alias_cannot_be_the_id_of_another_rule():
+    write_rule("new", 'packages = { acme = "*" }', more='aliases = ["old"]')
+    write_rule("old", 'packages = { acme = "*" }')
+    result = run("rules", "list", "--rules", "rules")
+    assert (result.status, "'old' is already the id" in result.err) == (2, True)

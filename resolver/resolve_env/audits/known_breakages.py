@@ -44,7 +44,7 @@ def known_breakages(
         requirement = way_out(matcher, rules, match, packages)
         repair = install_repair(environment, requirement) if requirement else None
         findings.append(finding_of(match, packages.versions).with_repair(repair))
-    return PartialReport(tuple(findings), unchecked=gaps_of(matches, matcher.target))
+    return PartialReport(tuple(findings), unchecked=gaps_of(matches, matcher, packages.versions))
 
 
 def _packages(installed: Installed) -> PackageSet:

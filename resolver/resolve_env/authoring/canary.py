@@ -31,11 +31,13 @@ def new_failures(lab: Lab) -> Iterator[Rule]:
 
 
 def open_ends(rule: Rule) -> list[str]:
-    """Return the packages for which a rule holds however new they are, if a run could end that."""
+    """Return the packages of which no release is known to mend a rule, if a run could tell."""
     if len(rule.when) != 1 or rule.evidence != "reproduced" or rule.is_about_hardware:
         return []
+    (when,) = rule.when
     beyond_all = Version("9999!0")
-    return [name for name, bounds in rule.when[0].packages.items() if beyond_all in bounds]
+    endless = [name for name, bounds in when.packages.items() if beyond_all in bounds]
+    return [*endless, *when.open_ended]
 
 
 def mending_release(lab: Lab, rule: Rule, name: str, since: date) -> Version | None:

@@ -18,6 +18,7 @@ from resolve_env.config.target import described_target
 from resolve_env.diagnosis.history import AffectedRange, ReleaseHistory
 from resolve_env.link.check import LinkCheck
 from resolve_env.link.findings import link_id, symptom
+from resolve_env.link.front_doors import main_modules
 from resolve_env.link.miss import PYTHON, Miss
 from resolve_env.link.world import World
 from resolve_env.machine.interpreter import find_environment
@@ -121,6 +122,7 @@ class _Miner:
         advice = ", or ".join(f"{name} {way}" for name, way in ways_out.items())
         modules = world.by_name[importer].modules
         module = next(name for name, path in modules.items() if path == miss.path)
+        entry = self._entry(miss, world) or module
         failing, passing = self._edge(provider, lacking)
         pin = f"{importer}=={importer_version}"
         return Rule(
@@ -135,14 +137,25 @@ class _Miner:
             context=(miss.path,),
             move=tuple(ways_out),
             missing=(miss.missing,),
-            breaks_import=(module,),
+            breaks_import=(entry,),
             probe=Probe(
                 fails=(pin, f"{provider}=={failing}"),
                 passes=(pin, f"{provider}=={passing}"),
-                code=f"import {module}",
+                code=f"import {entry}",
                 python=f"{world.python[0]}.{world.python[1]}",
             ),
         )
+
+    def _entry(self, miss: Miss, world: World) -> str:
+        """Return the importer's module that people import and that a link breaks, or ""."""
+        tree = world.by_name[miss.importer]
+        linked = self._link_check.linker.link(world, {tree.name}, widely=True)
+        for found in linked.misses:
+            if found.link == miss.link and found.certain:
+                return main_modules(tree, world.knowledge)[0]
+            if found.link == miss.link and found.submodule in tree.modules:
+                return found.submodule
+        return ""
 
     def _edge(self, name: str, affected: AffectedRange) -> tuple[Version, Version]:
         """Return an affected release, and the sound one next to it."""

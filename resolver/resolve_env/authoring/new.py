@@ -78,11 +78,21 @@ def write_ended_rule(rule: Rule, ends: Mapping[str, Version], folder: Path) -> P
     for name, written in list(when["packages"].items()):
         if end := ends.get(canonicalize_name(name)):
             *earlier, last = [written] if isinstance(written, str) else written
-            ended = f"<{end}" if last == "*" else f"{last},<{end}"
+            ended = ",".join((*_lower_bounds(last), f"<{end}"))
             when["packages"][name] = [*earlier, ended] if earlier else ended
+    still_open = [each for each in rule.when[0].open_ended if each not in ends]
+    when.pop("open-ended", None)
+    if still_open:
+        when["open-ended"] = still_open
     path = rule_path(folder, rule.packages[0], rule.id).with_suffix(".ended")
     replace_file(path, tomlkit.dumps(document).encode())
     return path
+
+
+def _lower_bounds(written: str) -> list[str]:
+    """Return the parts of a range, less those that give it an end."""
+    parts = (part.strip().replace("==", ">=").removesuffix(".*") for part in written.split(","))
+    return [part for part in parts if part != "*" and not part.startswith("<")]
 
 
 def rule_text(rule: Rule) -> str:

@@ -69,11 +69,12 @@ def open_file(path: Path, flags: Flags) -> FileToCheck:
     return _with_relevance(file) if any(fault.is_certain for fault in file.faults) else file
 
 
-def reason_to_ignore(finding: Finding, inputs: Inputs) -> str | None:
+def reason_to_ignore(finding: Finding, inputs: Inputs, aliases: Sequence[str] = ()) -> str | None:
     """Return the reason in a comment that ignores a finding on one of its lines, or None."""
     for origin in finding.locations:
-        if finding.id in inputs.ignores.get(origin, {}):
-            return inputs.ignores[origin][finding.id]
+        for rule_id, reason in inputs.ignores.get(origin, {}).items():
+            if rule_id == finding.id or rule_id in aliases:
+                return reason
     return None
 
 
@@ -140,7 +141,7 @@ def _less_ignored(
 ) -> Judged:
     faults, gaps = [], judge.unchecked()
     for fault in judge.faults():
-        reason = reason_to_ignore(fault.finding, inputs)
+        reason = reason_to_ignore(fault.finding, inputs, fault.rule.aliases)
         if reason is None:
             faults.append(fault)
         else:

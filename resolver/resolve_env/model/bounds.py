@@ -65,6 +65,11 @@ class Bounds:
             edges += [release for _, release in comparisons]
         return edges
 
+    def ends_before(self, version: Version) -> bool:
+        """Whether a version is later than all that are in the range."""
+        onwards = _range(f">={version.public}")
+        return all((_range(text) & onwards).is_empty for text in self.text.split(_OR))
+
     def over_whole_minors(self) -> "Bounds":
         """Return the range in which a bound with two numbers covers all its patch releases."""
         return Bounds(_TWO_PART_BOUND.sub(_over_whole_minor, self.text))

@@ -37,6 +37,8 @@ class Conditions:
     """Packages of which any one, in its range, mends the breakage."""
     wheels_only: bool = False
     """Whether it is a fault of how the first package's wheels were built, which conda's lack."""
+    open_ended: tuple[str, ...] = ()
+    """The packages whose range ends only because no later release has been tried."""
 
     @property
     def at_fault(self) -> str:
@@ -129,6 +131,8 @@ class Rule:
     """The modules and names that cannot be imported. If neither list is given, it is not known."""
     withdrawn: str = ""
     """Why the rule no longer counts, if it does not."""
+    aliases: tuple[str, ...] = ()
+    """The ids of the rules that were merged into this one."""
     probe: Probe | None = None
     file: str = ""
 
@@ -136,6 +140,11 @@ class Rule:
     def path(self) -> Path | None:
         """The file that the rule was read from. One that was learnt in this run has none."""
         return Path(self.file) if self.file else None
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """Every id by which a user may name it."""
+        return self.id, *self.aliases
 
     @cached_property
     def packages(self) -> tuple[str, ...]:

@@ -27,11 +27,14 @@ def rule_lines(rule: Rule, pen: Pen) -> Iterator[str]:
     yield pen.paint(f"{rule.id}: {rule.summary}", "bold")
     yield from pen.field("severity", rule.severity if rule.when else "advice: no pin fixes it")
     yield from pen.field("status", f"withdrawn: {rule.withdrawn}" if rule.withdrawn else "")
+    yield from pen.field("aliases", ", ".join(rule.aliases))
     broken = [*(f"the import of {name}" for name in rule.breaks_import), *rule.breaks]
     yield from pen.field("breaks", ", ".join(broken))
     yield from pen.field("uses", ", ".join(rule.uses))
     for number, when in enumerate(rule.when):
         yield from pen.field("or when" if number else "when", str(when))
+    untried = dict.fromkeys(name for when in rule.when for name in when.open_ended)
+    yield from pen.field("unknown", ", ".join(f"later releases of {name}" for name in untried))
     if _is_wheels_only(rule):
         yield from pen.field("only for", "the index's wheels, and not conda's builds")
     for symptom in rule.symptoms:
@@ -50,6 +53,7 @@ def rule_json(rule: Rule) -> dict[str, Any]:
     """Return one rule, for `rules list` and `rules show`."""
     return {
         "id": rule.id,
+        "aliases": list(rule.aliases),
         "severity": _kind(rule),
         "packages": list(rule.packages),
         "when": [str(when) for when in rule.when],

@@ -7,7 +7,6 @@ from packaging.version import Version
 from resolve_env.model.finding import Finding, Unchecked, without_repeats, worst_first
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
-from resolve_env.model.target import Target
 from resolve_env.rules.matcher import Match, Matcher, PackageSet
 
 
@@ -15,13 +14,21 @@ def judge_all(matcher: Matcher, rules: Iterable[Rule], packages: PackageSet) -> 
     """Return a finding for each broken rule, and what kept other rules from being judged."""
     matches = list(matcher.matches(rules, packages))
     findings = [finding_of(match, packages.versions) for match in matches if match.answer.is_broken]
-    return PartialReport(worst_first(findings), unchecked=gaps_of(matches, matcher.target))
+    gaps = gaps_of(matches, matcher, packages.versions)
+    return PartialReport(worst_first(findings), unchecked=gaps)
 
 
-def gaps_of(matches: Iterable[Match], target: Target) -> tuple[Unchecked, ...]:
-    """Return what kept these rules from being judged on a target."""
+def gaps_of(
+    matches: Iterable[Match], matcher: Matcher, versions: Mapping[str, Version]
+) -> tuple[Unchecked, ...]:
+    """Return what kept these rules from being judged, and what no rule could know about."""
     gaps = [gap for match in matches for gap in match.answer.gaps]
-    for gpu in target.gpus or ():
+    knowledge = matcher.knowledge
+    for name, major in knowledge.newest_majors.items():
+        if name in versions and versions[name].major > major:
+            why = f"the rules of {knowledge.date} know only releases up to {major}.x"
+            gaps.append(Unchecked(f"{name} {versions[name]}", why))
+    for gpu in matcher.target.gpus or ():
         if not gpu.is_nvidia:
             gaps.append(Unchecked(f"GPU rules for {gpu}", "the rules cover NVIDIA GPUs only"))
     return without_repeats(gaps)

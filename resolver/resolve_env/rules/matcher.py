@@ -132,6 +132,9 @@ class Matcher:
         if version == UNKNOWN_VERSION and not when.packages[name].is_any:
             return _unknown_version(name)
         if version not in when.packages[name]:
+            if name in when.open_ended and when.packages[name].ends_before(version):
+                why = f"{when} is broken, and no later {name} has been tried"
+                return _unknown(f"Later releases of {name}", why)
             return _CLEAR
         if not when.depends_on_build_of(name):
             return _BROKEN

@@ -27,6 +27,7 @@ class _RuleKeys(Struct, kw_only=True, rename="kebab"):
 
     format: int = 1
     id: str
+    aliases: Texts = ()
     summary: str
     remedy: str
     severity: Severity = "error"
@@ -47,10 +48,11 @@ class _RuleKeys(Struct, kw_only=True, rename="kebab"):
     probe: RawTable = {}
 
 
-class _WhenKeys(Struct):
+class _WhenKeys(Struct, rename="kebab"):
     """A `[when]` table."""
 
     packages: RawTable
+    open_ended: Texts = ()
     absent: Texts = ()
     unless: RawTable = {}
     python: Texts = ()
@@ -84,10 +86,9 @@ def read_rule(path: Path) -> Rule:
     format_version = table.check_format(FORMAT)
     keys = table.read(_RuleKeys)
     table.require("severity" if "when" in table else "symptoms")
-    if not ID.fullmatch(keys.id):
-        raise table.error("id", "use lower-case letters, digits, dots and hyphens")
     rule = Rule(
-        id=keys.id,
+        id=table.convert("id", _rule_id, keys.id),
+        aliases=table.each("aliases", _rule_id),
         summary=_unwrapped(keys.summary),
         remedy=_unwrapped(keys.remedy),
         severity=keys.severity,
@@ -144,7 +145,10 @@ def _read_conditions(table: Table, wheels_only: bool) -> Conditions:
         enforced=keys.enforced,
         unless=_read_packages(table.table("unless")),
         wheels_only=wheels_only,
+        open_ended=table.each("open-ended", _package_name),
     )
+    if strangers := set(when.open_ended).difference(when.packages):
+        raise table.error("open-ended", f"{min(strangers)} must also be in packages")
     if both := when.packages.keys() & when.unless.keys():
         raise table.error("unless", f"{min(both)} is also in packages", "narrow its range there")
     if both := when.packages.keys() & when.absent:
@@ -187,6 +191,12 @@ def _read_probe(table: Table) -> Probe:
     if "date" in table:
         keys.date = table.convert("date", date.fromisoformat, str(keys.date)).isoformat()
     return Probe(**structs.asdict(keys))
+
+
+def _rule_id(text: str) -> str:
+    if not ID.fullmatch(text):
+        raise ValueError("use lower-case letters, digits, dots and hyphens")
+    return text
 
 
 def _unwrapped(text: str) -> str:

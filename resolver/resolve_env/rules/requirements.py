@@ -72,7 +72,8 @@ class RequirementJudge:
 
     def unchecked(self) -> tuple[Unchecked, ...]:
         """Return what kept rules from being judged."""
-        return gaps_of(self._matches, self._matcher.target)
+        pinned = {name: pins[-1] for name in self._choices if (pins := self._pins(name))}
+        return gaps_of(self._matches, self._matcher, pinned)
 
     def faults(self) -> Iterator[Fault]:
         """Yield each rule that the newest allowed versions break.

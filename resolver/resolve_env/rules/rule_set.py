@@ -31,15 +31,16 @@ class RuleSet(Struct, frozen=True):
         distinct = {folder.resolve(): folder for folder in folders}
         for folder in distinct.values():
             for rule in _read_folder(folder):
-                if other := by_id.get(rule.id):
-                    problem = f"{rule.path}: id: {rule.id!r} is already the id of {other.path}"
-                    raise InputError(problem, "give each rule its own id")
-                by_id[rule.id] = rule
-        return RuleSet(tuple(by_id.values()))
+                for rule_id in rule.ids:
+                    if other := by_id.get(rule_id):
+                        problem = f"{rule.path}: id: {rule_id!r} is already the id of {other.path}"
+                        raise InputError(problem, "give each rule its own id")
+                    by_id[rule_id] = rule
+        return RuleSet(tuple(dict.fromkeys(by_id.values())))
 
     def find(self, rule_id: str) -> Rule | None:
-        """Return the rule with this id, if there is one."""
-        return next((rule for rule in self.rules if rule.id == rule_id), None)
+        """Return the rule with this id or alias, if there is one."""
+        return next((rule for rule in self.rules if rule_id in rule.ids), None)
 
     def get(self, rule_id: str) -> Rule:
         """Return the rule with an id that a user gave. Raises InputError if there is none."""
@@ -68,7 +69,8 @@ class RuleSet(Struct, frozen=True):
 
     def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
         """Return the rules that are not ignored or withdrawn, at their severities for the uses."""
-        standing = (rule for rule in self.rules if not rule.withdrawn and rule.id not in ignored)
+        left_out = set(map(self.find, ignored))
+        standing = (rule for rule in self.rules if not rule.withdrawn and rule not in left_out)
         return tuple(_for_declared_uses(rule, uses) for rule in standing)
 
 
