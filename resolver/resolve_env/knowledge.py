@@ -64,7 +64,8 @@ class Knowledge:
         The rules are left out: no verdict of theirs is cached, and there are hundreds of files.
         """
         digest = hashlib.sha256()
-        for path in sorted((*self.folder.glob("*.toml"), *self.folder.glob("hardware/*.toml"))):
+        patterns = ("*.toml", "hardware/*.toml", "made-names/*.toml")
+        for path in sorted(path for pattern in patterns for path in self.folder.glob(pattern)):
             digest.update(read_bytes(path))
         return digest.hexdigest()
 
@@ -206,10 +207,13 @@ class Knowledge:
     @cached_property
     def standard_names(self) -> dict[str, dict[str, str]]:
         """For each standard module, the names that only some Pythons have, with those Pythons."""
-        return {
-            module: {name: pythons for pythons, names in table.items() for name in names.split()}
-            for module, table in self._read("standard-library.toml").items()
-        }
+        return _ranges_by_name(self._read("standard-library.toml"))
+
+    @cached_property
+    def made_names(self) -> dict[str, dict[str, str]]:
+        """For modules that make names as they run, the releases that have each, unless all do."""
+        tables = map(read_toml, sorted(self.folder.glob("made-names/*.toml")))
+        return _ranges_by_name({module: each[module] for each in tables for module in each})
 
     @cached_property
     def gpu_tests(self) -> frozenset[str]:
@@ -316,6 +320,14 @@ class Knowledge:
 
     def _read(self, name: str) -> dict[str, Any]:
         return read_toml(self.folder / name)
+
+
+def _ranges_by_name(tables: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """Turn each module's lists of names by range into its range for each name."""
+    return {
+        module: {name: bounds for bounds, names in table.items() for name in names.split()}
+        for module, table in tables.items()
+    }
 
 
 @cache

@@ -114,6 +114,8 @@ def provides(world: World, miss: Miss) -> bool | None:
         return False if lacks_module else None
     if not miss.name or world.find(f"{miss.module}.{miss.name}"):
         return True
+    if world.makes_name(module.tree, module.name, miss.name):
+        return True
     value = module_attribute(program, module, miss.name, frame)
     if value is UNKNOWN:
         return True if is_written(program, module, miss.name) else None

@@ -119,6 +119,13 @@ class World:
             pythons and python and Version(f"{python.major}.{python.minor}") not in Bounds(pythons)
         )
 
+    def makes_name(self, tree: Tree | None, module: str, name: str) -> bool | None:
+        """Whether a release makes a name while it runs; None if the knowledge base does not say."""
+        releases = self.knowledge.made_names.get(module, {}).get(name)
+        if not (releases and tree and tree.version and tree.name == module.partition(".")[0]):
+            return None
+        return Version(tree.version) in Bounds(releases)
+
     def comes_with_a_host(self, module: str) -> bool:
         """Whether no package here has a module, because a hosted notebook brings it."""
         is_hosts = f"{module}.".startswith(self.knowledge.host_module_prefixes)

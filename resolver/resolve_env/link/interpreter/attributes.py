@@ -17,6 +17,8 @@ def module_attribute(program: Program, module: Module, name: str, frame: Frame) 
         made = attribute_on_demand(program, module, name, frame)
         if made is not None:
             value = made
+    if value is UNKNOWN and name not in module.names and _is_never_made(program, module, name):
+        return ABSENT
     if value is ABSENT:
         if name.startswith("__") or may_be_submodule(program.world, module, name):
             return UNKNOWN
@@ -42,3 +44,15 @@ def import_name(program: Program, module: Module, name: str, frame: Frame, line:
         report_miss(frame, line, module.owner, module.name, name)
         return UNKNOWN
     return value
+
+
+def _is_never_made(program: Program, module: Module, name: str) -> bool:
+    """Whether a release is known not to make a name, and no other code may have put it back."""
+    if program.world.makes_name(module.tree, module.name, name) is not False:
+        return False
+    return not any(
+        name in other.summary.attributes_set
+        or any(other.names.get(target) is module for target in other.summary.patches)
+        for other in program.modules.values()
+        if other.tree is not module.tree
+    )

@@ -10,7 +10,7 @@ from typing import Final
 import msgspec
 
 # Part of every cache key. Raise it when summaries or the answers drawn from them change.
-REVISION = 5
+REVISION = 6
 
 # The signs of the operators that `ast` has no class for.
 UNKNOWN_SIGN: Final = "?"
@@ -235,6 +235,8 @@ class Summary(Node):
     """Names that its writes to `globals()` may bind."""
     patches: list[str] = []
     """What it passes to `setattr`."""
+    attributes_set: list[str] = []
+    """The attributes that it may give to other objects, in ways that are not followed."""
     words: list[str] = []
     """Its strings that could be names."""
     affixes: list[str] = []

@@ -22,6 +22,9 @@ _REDIRECT = re.compile(
 _GETATTR_FUNCTION = re.compile(r"\n([ \t]*)def __getattr__(?:.*\n+\1[ \t])+.*")
 _TESTED_AFFIX = re.compile(r"""\.(?:starts|ends)with\(["']([A-Za-z]\w*)""")
 _SETATTR_TARGET = re.compile(r"setattr\(\s*(\w+)")
+# The `b` of an indented `a.b = c`, and of `a.__dict__["b"] = c`.
+_ATTRIBUTE_SET = re.compile(r"\n[ \t]+(?!self\.)\w+\.(\w+) *= ")
+_KEY_SET = re.compile(r"""\.__dict__\[["'](\w+)["']\] *= """)
 # Text without any of these does not reach its module's namespace.
 _NAMESPACE_SIGNS = ("globals()", "locals()", "vars()", "exec(", "modules[")
 # The functions that return the module's namespace when they are called at its top level.
@@ -46,6 +49,11 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
         words=sorted(words),
         affixes=_affixes(text),
     )
+
+
+def attributes_set(text: str) -> list[str]:
+    """Return the attributes that a module may give to other objects, in ways not followed."""
+    return sorted({*_ATTRIBUTE_SET.findall(text), *_KEY_SET.findall(text)})
 
 
 def _declared_global(text: str) -> set[str]:

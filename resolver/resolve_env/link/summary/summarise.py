@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib.util import decode_source
 
+from msgspec.structs import replace
+
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import OPAQUE, Assign, Expr, Op, Stmt, Summary
-from resolve_env.link.summary.dynamic import summary_of
+from resolve_env.link.summary.dynamic import attributes_set, summary_of
 from resolve_env.link.summary.expressions import expression, expressions, opaque, target
 from resolve_env.link.summary.forwarding import forwarding_of
 from resolve_env.link.summary.skeleton import CUT, skeleton
@@ -42,17 +44,19 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
     try:
         text = decode_source(source)
         try:
-            return _with_stores(_summarise(text), text) if whole else _summarise(skeleton(text))
+            summary = _with_stores(_summarise(text), text) if whole else _summarise(skeleton(text))
         except SyntaxError:
             # Cutting goes by indentation, which a line inside brackets need not keep to.
-            return _summarise(text)
+            summary = _summarise(text)
     except _UNPARSABLE:
         return code.UNREADABLE
+    # The bodies that were cut may set attributes too.
+    return replace(summary, attributes_set=attributes_set(text))
 
 
 def _summarise(text: str) -> Summary:
     if _ENDLESS_NAME.search(text):
-        return code.UNREADABLE
+        raise ValueError("a name has too many parts")
     tree = ast.parse(text, _FILE_NAME)
     translator = _Translator(evaluates_annotations=not _postpones_annotations(tree))
     return summary_of(translator.block(tree.body), tree, text)
