@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib.util import decode_source
 
-from msgspec.structs import replace
-
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import OPAQUE, Assign, Expr, Op, Stmt, Summary
 from resolve_env.link.summary.dynamic import attributes_set, summary_of
@@ -51,7 +49,8 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
     except _UNPARSABLE:
         return code.UNREADABLE
     # The bodies that were cut may set attributes too.
-    return replace(summary, attributes_set=attributes_set(text))
+    summary.attributes_set = attributes_set(text)
+    return summary
 
 
 def _summarise(text: str) -> Summary:
