@@ -99,6 +99,12 @@ BROKEN = {
         {"lib.py": f"if True:{CACHING}"},
     ),
     "listed globals": ("from lib import c", {"lib.py": LISTED}),
+    "annotation": ("import lib\nclass A:\n def f(self, a: list[lib.gone] = ()):\n  pass", LIB),
+    "default": ("import lib\ndef f(a=lib.gone):\n pass", LIB),
+    "keyword of a method": (
+        "import lib\nlib.A(c=2)",
+        {"lib.py": "class A:\n def __init__(\n  self, b: int = 1,\n ) -> None:\n  pass"},
+    ),
     "refusing hook": ("import lib\nlib.old", {"lib.py": HOOK}),
 }
 HEALTHY = {
@@ -107,6 +113,11 @@ HEALTHY = {
     "typing": ("import typing\nif typing.TYPE_CHECKING:\n from lib import gone", LIB),
     "function": ("def f():\n from lib import gone", LIB),
     "quoted": ("from __future__ import annotations\nimport lib\nx: lib.gone", LIB),
+    "quoted parameter": ("import lib\ndef f(a: 'lib.gone', b='lib.gone'):\n pass", LIB),
+    "postponed parameter": (
+        "from __future__ import annotations\nimport lib\ndef f(a: lib.gone):\n pass",
+        LIB,
+    ),
     "undecided": ("import time\nif time.time() < 0:\n from lib import gone", LIB),
     "hasattr": ("import lib\nif hasattr(lib, 'gone'):\n lib.gone", LIB),
     "absent": (GUARD + "if is_available('scipy'):\n import scipy", LIB),

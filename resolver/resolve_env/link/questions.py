@@ -157,7 +157,7 @@ def _takes(callee: object, miss: Miss, knowledge: Knowledge) -> bool | None:
     if isinstance(callee, Bound) and not signature:
         callee, arguments = callee.member, arguments.after(UNKNOWN)
     if isinstance(callee, Function):
-        signature = callee.node.signature
+        signature = callee.parsed.signature
     if signature is None:
         return None
     if miss.mismatch == "keyword" and miss.keyword in signature.named:

@@ -93,7 +93,7 @@ def _may_install_a_finder(function: Function, frame: Frame) -> bool:
     """Whether a package is calling a helper of its own that may give it modules with no file."""
     is_own_helper = function.module.tree is frame.module.tree and frame.outer is None
     # Of a module that is only imported, we have just the bodies that can matter to imports.
-    return is_own_helper and function.module.redirects and function.node.body is not None
+    return is_own_helper and function.module.redirects and function.parsed.body is not None
 
 
 def _annotated(program: Program, function: Function, arguments: Arguments, frame: Frame) -> object:
@@ -164,8 +164,8 @@ def _takes(
 
 def _refusals(function: Function, arguments: Arguments) -> list[Refusal]:
     """Return why a function's own signature refuses a call, unless an overload takes it."""
-    refused = refusals(function.node.signature, arguments)
-    others = (refusals(each.node.signature, arguments) for each in function.overloads)
+    refused = refusals(function.parsed.signature, arguments)
+    others = (refusals(each.parsed.signature, arguments) for each in function.overloads)
     return refused if refused and all(others) else []
 
 

@@ -57,19 +57,20 @@ def _may_enter(function: Function, run: Run) -> bool:
 
 def _with_body(function: Function, *, deep: bool) -> Def:
     """Return a function's statement. Only a deep run fetches a body that the skeleton cut."""
-    node, module = function.node, function.module
+    node, module = function.parsed, function.module
     if node.body is not None or not (deep and module.tree):
         return node
     if function.whole is None:
         whole = all_statements(module.tree.summary(module.path, whole=True).body)
-        same = (other for other in whole if isinstance(other, Def) and other.key == node.key)
+        key = function.node.key
+        same = (other for other in whole if isinstance(other, Def) and other.key == key)
         function.whole = next(same, node)
     return function.whole
 
 
 def _parameters(function: Function, arguments: Arguments) -> dict[str, object]:
     """Return what each named parameter holds as the body starts."""
-    signature = function.node.signature
+    signature = function.parsed.signature
     values: dict[str, object] = dict.fromkeys((*signature.positional, *signature.named), UNKNOWN)
     # A spread or a decorator may pass anything in place of a default.
     if not (arguments.more_positional or arguments.more_keywords or function.decorators):

@@ -50,7 +50,7 @@ def annotated_result(program: Program, function: Function, owner: object, frame:
 
     `owner` is its `self` or `cls`. Only a deep run looks, since the name may have to be imported.
     """
-    annotation = function.node.returns
+    annotation = function.parsed.returns
     if not (annotation and frame.run.deep):
         return UNKNOWN
     if annotation.rpartition(".")[2] == "Self":

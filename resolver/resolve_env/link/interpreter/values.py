@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 from packaging.version import Version
 
@@ -105,6 +106,15 @@ class Function:
     """Whether it is a staticmethod, a classmethod or a property, by that word."""
     overloads: list[Function] = field(default_factory=list)
     """In a stub, the earlier signatures of the same function."""
+
+    @cached_property
+    def parsed(self) -> Def:
+        """The statement with its signature, and with as much of its body as the skeleton kept."""
+        if self.node.unparsed is None:
+            return self.node
+        from resolve_env.link.summary.summarise import parse_function
+
+        return parse_function(self.node, self.node.unparsed)
 
     @property
     def module(self) -> Module:

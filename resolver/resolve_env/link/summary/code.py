@@ -10,7 +10,7 @@ from typing import Final
 import msgspec
 
 # Part of every cache key. Raise it when summaries or the answers drawn from them change.
-REVISION = 6
+REVISION = 7
 
 # The signs of the operators that `ast` has no class for.
 UNKNOWN_SIGN: Final = "?"
@@ -140,6 +140,13 @@ class Forwarding(Node):
     """The keywords that it takes out or sets first."""
 
 
+class Unparsed(Node):
+    """The text of a function that has not been needed yet."""
+
+    text: str
+    evaluates_annotations: bool
+
+
 class Def(Node):
     """A `def` statement."""
 
@@ -153,6 +160,8 @@ class Def(Node):
     returns: str = ""
     """Its return annotation, if that is one dotted name."""
     forwarding: Forwarding | None = None
+    unparsed: Unparsed | None = None
+    """If there is this, only the name, the key and the decorators are filled in."""
 
 
 class ClassDef(Node):

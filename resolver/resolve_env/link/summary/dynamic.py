@@ -22,15 +22,17 @@ _REDIRECT = re.compile(
 _GETATTR_FUNCTION = re.compile(r"\n([ \t]*)def __getattr__(?:.*\n+\1[ \t])+.*")
 _TESTED_AFFIX = re.compile(r"""\.(?:starts|ends)with\(["']([A-Za-z]\w*)""")
 _SETATTR_TARGET = re.compile(r"setattr\(\s*(\w+)")
-# The `b` of an indented `a.b = c`, and of `a.__dict__["b"] = c`.
-_ATTRIBUTE_SET = re.compile(r"\n[ \t]+(?!self\.)\w+\.(\w+) *= ")
+# The `b` of `a.b = c`, and of `a.__dict__["b"] = c`.
+_ATTRIBUTE_SET = re.compile(r"\.(?<!self\.)(\w+) *= ")
 _KEY_SET = re.compile(r"""\.__dict__\[["'](\w+)["']\] *= """)
+_INDENTED_NAME = re.compile(r"[ \t]+\w+")
 # Text without any of these does not reach its module's namespace.
 _NAMESPACE_SIGNS = ("globals()", "locals()", "vars()", "exec(", "modules[")
 # The functions that return the module's namespace when they are called at its top level.
 _NAMESPACE_GETTERS = ("globals", "locals", "vars")
 _READING_METHODS = {"get", "keys", "items", "values", "copy", "pop"}
 _READING_FUNCTIONS = {"list", "set", "sorted", "dir", "getattr", "hasattr", "eval", "__import__"}
+_LONGEST_LINE = 200
 _FOLDER_LISTERS = {"scandir", "listdir", "iter_modules"}
 
 
@@ -53,7 +55,18 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
 
 def attributes_set(text: str) -> list[str]:
     """Return the attributes that a module may give to other objects, in ways not followed."""
-    return sorted({*_ATTRIBUTE_SET.findall(text), *_KEY_SET.findall(text)})
+    names = set(_KEY_SET.findall(text))
+    # A pattern that started at each line instead would take five times as long.
+    for found in _ATTRIBUTE_SET.finditer(text):
+        line_start = text.rfind("\n", max(found.start() - _LONGEST_LINE, 0), found.start()) + 1
+        if line_start and _INDENTED_NAME.fullmatch(text, line_start, found.start()):
+            names.add(found[1])
+    return sorted(names)
+
+
+def reaches_namespace(text: str) -> bool:
+    """Whether some code may get at its module's names as a dict."""
+    return any(map(text.__contains__, _NAMESPACE_SIGNS))
 
 
 def _declared_global(text: str) -> set[str]:
@@ -85,7 +98,7 @@ def _redirects(tree: ast.Module, text: str) -> bool:
 
 def _namespace_writers(tree: ast.Module, text: str) -> list[ast.stmt]:
     """Return the functions and statements that may bind names through `globals()` or the like."""
-    if not any(sign in text for sign in _NAMESPACE_SIGNS):
+    if not reaches_namespace(text):
         return []
     aliases = {_namespace_alias(node, _NAMESPACE_GETTERS) for node in tree.body} - {""}
     signs = (*_NAMESPACE_SIGNS, *aliases)

@@ -85,6 +85,15 @@ def expressions(nodes: Iterable[ast.expr | None]) -> list[Expr]:
     return [expression(node) for node in nodes]
 
 
+def dotted_expression(dotted_name: str) -> Expr:
+    """Translate a name such as `torch.nn.Module`, whose line is not known."""
+    first, *attributes = dotted_name.split(".")
+    node: Expr = Name(first)
+    for attribute in attributes:
+        node = Attr(node, attribute, 0)
+    return node
+
+
 def target(node: ast.expr) -> Expr:
     """Translate what is assigned to. Where one part is starred, all get unknown values."""
     if isinstance(node, _SEQUENCES):

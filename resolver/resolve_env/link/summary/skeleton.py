@@ -1,12 +1,19 @@
-"""Cutting function bodies out of source text.
+"""Taking functions out of source text, since parsing is most of the work.
 
-They are four fifths of a library and do not run at import, and parsing is most of the work.
+Their bodies are four fifths of a library and do not run at import, so most are cut. What is left
+of a function is set aside, to be parsed only if something calls it.
 """
 
 import re
+from functools import partial
+from typing import NamedTuple
+
+from resolve_env.link.summary.dynamic import reaches_namespace
 
 CUT = "__cut__"
 """The name that stands in place of a body that was cut."""
+STAND_IN = "__aside__"
+"""With its number after it, the only parameter of what stands in for a function set aside."""
 _COMMENT_OR_STRING = re.compile(
     r"#[^\n]*"
     # Strings in triple quotes.
@@ -24,9 +31,10 @@ _UNKNOWN_STRING = '"\\0"'
 _FUNCTION = re.compile(
     r"\n(?P<indent>[ \t]*)(?:async )?def (?P<name>\w+)\b[^\n]*"
     # The lines that are indented further, or that close the header's brackets.
-    r"(?:\n+(?P=indent)[ \t)\]][^\n]*)+"
+    r"(?:\n+(?P=indent)[ \t)\]][^\n]*)*"
 )
-_COLON_AT_LINE_END = re.compile(r": *\n")
+# In a stub, only dots follow it.
+_COLON_AT_LINE_END = re.compile(r": *(?:\n|\.\.\. *$)")
 # A guard is a function that decides whether an import is made, such as `is_torch_available`.
 _GUARD_NAME = re.compile(
     r"availab|getattr|version|exist|^_*(is|has|check|compare|import|try|require)(_|$)"
@@ -35,16 +43,35 @@ _LONGEST_GUARD = 3000
 _DEEPEST_GUARD_INDENT = 4
 _ALTERS_MODULE = ("global", "sys.modules[", "sys.meta_path", "sys.path.", "__path__")
 _PATCHES_ANOTHER_OBJECT = re.compile(r"setattr\((?!self|cls)")
+# In a header: a call, a choice, or a default that is an attribute. These run with the `def`.
+_RUNS_AT_ONCE = re.compile(r"[\w\])] *\(|=[^,)]*\.[^\W\d]|\b(?:lambda|if|and|or)\b")
+_DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*){1,20}")
 
 
-def skeleton(source: str) -> str:
+class SetAside(NamedTuple):
+    """A function that is not parsed with its module."""
+
+    text: str
+    dotted_names: list[str]
+    """Those in its annotations, which is all of it that a `def` statement could fail on."""
+
+
+class Skeleton(NamedTuple):
+    """What is left of a module's text, and the functions that it has stand-ins for."""
+
+    text: str
+    set_aside: list[SetAside]
+
+
+def skeleton(source: str) -> Skeleton:
     """Return source without the bodies that can neither decide an import nor alter the module.
 
     Line numbers are lost. Raises SyntaxError at a quote that is not closed.
     """
     # With no comment and no string of several lines, indentation shows where a body ends.
     flattened = _COMMENT_OR_STRING.sub(_flatten, source)
-    return _FUNCTION.sub(_cut, "\n" + flattened)
+    set_aside: list[SetAside] = []
+    return Skeleton(_FUNCTION.sub(partial(_shorten, set_aside), "\n" + flattened), set_aside)
 
 
 def _flatten(token: re.Match[str]) -> str:
@@ -57,21 +84,37 @@ def _flatten(token: re.Match[str]) -> str:
     return _UNKNOWN_STRING if "\n" in text else text
 
 
-def _cut(function: re.Match[str]) -> str:
-    """Return a function's text, with CUT for its body unless that is needed."""
-    text = function[0]
-    if _needs_body(text, function["indent"], function["name"]):
+def _shorten(set_aside: list[SetAside], function: re.Match[str]) -> str:
+    """Return what replaces a function: a stand-in where possible, else with its body cut."""
+    text, indent, name = function[0], function["indent"], function["name"]
+    header = _header(text)
+    if not header:
         return text
-    # The header ends at the first colon that ends a line outside all brackets.
+    if not _needs_body(text, indent, name):
+        text = f"{header}: {CUT}"
+    elif reaches_namespace(text):
+        return text
+    parameters = header.partition("(")[2]
+    if '"' in parameters or "'" in parameters:
+        parameters = _COMMENT_OR_STRING.sub("0", parameters)
+    if _RUNS_AT_ONCE.search(parameters):
+        return text
+    stand_in = f"\n{indent}def {name}({STAND_IN}{len(set_aside)}):pass"
+    set_aside.append(SetAside(text, _DOTTED_NAME.findall(parameters) if "." in parameters else []))
+    return stand_in
+
+
+def _header(function: str) -> str:
+    """Return the text up to the first colon that ends a line outside all brackets, if any does."""
     position = open_round = open_square = 0
-    for colon in _COLON_AT_LINE_END.finditer(text):
-        piece = text[position : colon.start()]
+    for colon in _COLON_AT_LINE_END.finditer(function):
+        piece = function[position : colon.start()]
         position = colon.start()
         open_round += piece.count("(") - piece.count(")")
         open_square += piece.count("[") - piece.count("]")
         if not open_round and not open_square:
-            return f"{text[:position]}: {CUT}"
-    return text
+            return function[:position]
+    return ""
 
 
 def _needs_body(text: str, indent: str, name: str) -> bool:

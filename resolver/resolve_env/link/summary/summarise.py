@@ -4,15 +4,22 @@ import ast
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import decode_source
 
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import OPAQUE, Assign, Expr, Op, Stmt, Summary
 from resolve_env.link.summary.dynamic import attributes_set, summary_of
-from resolve_env.link.summary.expressions import expression, expressions, opaque, target
+from resolve_env.link.summary.expressions import (
+    dotted_expression,
+    expression,
+    expressions,
+    opaque,
+    target,
+)
 from resolve_env.link.summary.forwarding import forwarding_of
-from resolve_env.link.summary.skeleton import CUT, skeleton
+from resolve_env.link.summary.skeleton import CUT, STAND_IN, SetAside, skeleton
+from resolve_env.link.summary.walk import all_statements
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 # Methods that change a container in a way that is not followed.
@@ -30,6 +37,7 @@ _DOTTED_NAME = re.compile(r"[\w.]+")
 # A LookupError is from a declared encoding that does not give text.
 _UNPARSABLE = (SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
 _FILE_NAME = "<link>"
+_TAKES_ANYTHING = code.Signature([], [], {}, takes_any=True, takes_more=True)
 # The warnings are about other people's code. A filter, unlike a context, is safe in threads.
 warnings.filterwarnings("ignore", module=_FILE_NAME)
 
@@ -42,7 +50,7 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
     try:
         text = decode_source(source)
         try:
-            summary = _with_stores(_summarise(text), text) if whole else _summarise(skeleton(text))
+            summary = _with_stores(_summarise(text), text) if whole else _summarise(*skeleton(text))
         except SyntaxError:
             # Cutting goes by indentation, which a line inside brackets need not keep to.
             summary = _summarise(text)
@@ -53,12 +61,29 @@ def summarise(source: bytes, *, whole: bool) -> Summary:
     return summary
 
 
-def _summarise(text: str) -> Summary:
+def parse_function(node: code.Def, unparsed: code.Unparsed) -> code.Def:
+    """Return the whole statement of a function that was set aside, or the stand-in if it is bad."""
+    # A method is indented, and so needs a block to stand in.
+    block = "if True:" if unparsed.text.startswith(("\n ", "\n\t")) else ""
+    translator = _Translator(evaluates_annotations=unparsed.evaluates_annotations)
+    try:
+        statements = all_statements(translator.block(_parse(block + unparsed.text).body))
+        return next(each for each in statements if isinstance(each, code.Def))
+    except _UNPARSABLE:
+        return node
+
+
+def _summarise(text: str, set_aside: Sequence[SetAside] = ()) -> Summary:
+    tree = _parse(text)
+    translator = _Translator(set_aside, evaluates_annotations=not _postpones_annotations(tree))
+    all_text = "".join([text, *(function.text for function in set_aside)])
+    return summary_of(translator.block(tree.body), tree, all_text)
+
+
+def _parse(text: str) -> ast.Module:
     if _ENDLESS_NAME.search(text):
         raise ValueError("a name has too many parts")
-    tree = ast.parse(text, _FILE_NAME)
-    translator = _Translator(evaluates_annotations=not _postpones_annotations(tree))
-    return summary_of(translator.block(tree.body), tree, text)
+    return ast.parse(text, _FILE_NAME)
 
 
 def _with_stores(summary: Summary, text: str) -> Summary:
@@ -80,7 +105,8 @@ def _postpones_annotations(tree: ast.Module) -> bool:
 class _Translator:
     """Turns the `ast` statements of one module into those of a summary."""
 
-    def __init__(self, *, evaluates_annotations: bool) -> None:
+    def __init__(self, set_aside: Sequence[SetAside] = (), *, evaluates_annotations: bool) -> None:
+        self._set_aside = set_aside
         self._evaluates_annotations = evaluates_annotations
         self._enclosing_names: list[str] = []
         self._times_defined: Counter[str] = Counter()
@@ -153,18 +179,31 @@ class _Translator:
                 yield from self._inside(child)
 
     def _function(self, node: _FunctionNode) -> Iterator[Stmt]:
-        parameters = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
-        yield from self._annotations([node.returns, *(each.annotation for each in parameters)])
         dotted_name = ".".join((*self._enclosing_names, node.name))
         self._times_defined[dotted_name] += 1
         key = f"{dotted_name} {self._times_defined[dotted_name]}"
         decorators = expressions(node.decorator_list)
+        if aside := self._stood_in_for(node):
+            if self._evaluates_annotations and aside.dotted_names:
+                links = list(map(dotted_expression, dict.fromkeys(aside.dotted_names)))
+                yield Assign([], Op(code.ANNOTATION, links))
+            text = code.Unparsed(aside.text, self._evaluates_annotations)
+            yield code.Def(node.name, key, _TAKES_ANYTHING, decorators, body=None, unparsed=text)
+            return
+        parameters = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+        yield from self._annotations([node.returns, *(each.annotation for each in parameters)])
         definition = code.Def(node.name, key, _signature(node.args), decorators, body=None)
         definition.returns = _dotted_name(node.returns)
         if not _was_cut(node):
             definition.forwarding = forwarding_of(node)
             definition.body = self._body(node, definition.forwarding or code.Forwarding())
         yield definition
+
+    def _stood_in_for(self, node: _FunctionNode) -> SetAside | None:
+        first = node.args.args[0].arg if node.args.args else ""
+        number = first.removeprefix(STAND_IN)
+        is_stand_in = number.isdecimal() and int(number) < len(self._set_aside)
+        return self._set_aside[int(number)] if is_stand_in else None
 
     def _body(self, node: _FunctionNode, forwarding: code.Forwarding) -> list[Stmt]:
         outer_state = self._in_function, self._runs_later
