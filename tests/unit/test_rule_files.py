@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -91,3 +92,20 @@ def test_the_package_to_move_is_a_key_and_in_format_1_the_one_that_the_remedy_na
     )
     result = run("check", "uv.lock", "--rules", "rules", "--format", "json")
     assert result.json["findings"][0]["fix"] == f"uv add '{wanted}'"
+
+
+def test_only_the_rules_about_some_packages_are_given():
+    rules = RuleSet.load([], KNOWLEDGE.rules_folder)
+    about_flask = rules.in_force((), ["flask1-jinja2-escape"], about={"flask"})
+    expected = {rule.id for rule in rules.rules if "flask" in rule.packages}
+    assert {rule.id for rule in about_flask} == expected - {"flask1-jinja2-escape"}
+
+
+def test_installed_rules_are_read_again_after_another_install(tmp_path):
+    package = tmp_path / "site-packages" / "knowledge"
+    for name in ("flask", "httpx"):
+        shutil.rmtree(package, ignore_errors=True)
+        shutil.copytree(KNOWLEDGE.rules_folder / name, package / "rules" / name)
+        (package / "__init__.py").write_text(f"# {name}")
+        found = RuleSet.load([], package / "rules").rules
+        assert {rule.path.parent.name for rule in found} == {name}

@@ -22,7 +22,7 @@ from resolve_env.model.results import PartialReport, Report
 from resolve_env.model.target import Target
 from resolve_env.rules.contradictions import contradictions
 from resolve_env.rules.misnamed import misnamed
-from resolve_env.rules.rule_set import packages_of, rule_count
+from resolve_env.rules.rule_set import packages_of
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
@@ -142,7 +142,8 @@ def _check_links(file: FileToCheck, inputs: Inputs, known: Sequence[Finding]) ->
 def _checked_text(file: FileToCheck) -> str:
     demands = [demand for inputs in file.content.selections for demand in inputs.demands]
     size = count(len({demand.name or demand.url for demand in demands}), "package")
-    text = f"{size} in {shown(file.content.path)} against {rule_count(file.rules)}"
+    rules = file.config.rule_set.count_in_force(file.config.settings.ignore)
+    text = f"{size} in {shown(file.content.path)} against {rules}"
     return text if file.target == Target() else f"{text} for {file.target.in_words(patch=True)}"
 
 

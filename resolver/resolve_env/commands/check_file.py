@@ -63,8 +63,10 @@ def open_file(path: Path, flags: Flags) -> FileToCheck:
         from resolve_env.config.link_check import rules_for_named_source
 
         rules = rules_for_named_source(config)
+    elif config.settings.fix:
+        rules = config.rules_in_force()  # A fix may bring in other packages.
     else:
-        rules = config.rules_in_force()
+        rules = config.rules_in_force(about=_names_in(content))
     file = _judged(FileToCheck(content, config, target.with_likely_platform(), rules))
     return _with_relevance(file) if any(fault.is_certain for fault in file.faults) else file
 
@@ -82,6 +84,13 @@ def only_from_index(demands: Sequence[Demand]) -> list[Demand]:
     """Return the demands on packages that no line takes from elsewhere."""
     elsewhere = {demand.name for demand in demands if demand.url}
     return [each for each in demands if each.is_from_index and each.name not in elsewhere]
+
+
+def _names_in(content: AnyFile) -> set[str]:
+    names = set(content.lock.left_out if content.lock else ())
+    for inputs in content.selections:
+        names.update(demand.name for demand in (*inputs.demands, *inputs.constraints))
+    return names
 
 
 def _with_relevance(file: FileToCheck) -> FileToCheck:

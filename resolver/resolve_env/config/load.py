@@ -60,15 +60,18 @@ class Config:
     @cached_property
     def rule_set(self) -> RuleSet:
         """The built-in rules and the project's own."""
-        built_in = () if self.settings.no_builtin_rules else (self.knowledge.rules_folder,)
-        return RuleSet.load((*built_in, *self.settings.rules))
+        built_in = None if self.settings.no_builtin_rules else self.knowledge.rules_folder
+        return RuleSet.load(self.settings.rules, built_in)
 
-    def rules_in_force(self) -> tuple[Rule, ...]:
-        """Return the rules that are not ignored, at their severities for the declared uses."""
+    def rules_in_force(self, about: set[str] | None = None) -> tuple[Rule, ...]:
+        """Return the rules that are not ignored, at their severities for the declared uses.
+
+        With `about`, return only those that name one of these packages.
+        """
         settings = self.settings
         if settings.uses:
             self.rule_set.check_uses(settings.uses, self.knowledge)
-        return self.rule_set.in_force(settings.uses, settings.ignore)
+        return self.rule_set.in_force(settings.uses, settings.ignore, about)
 
     def ignored_gaps(self, ignored: Reasons | None = None) -> tuple[Unchecked, ...]:
         """List ignored rules as not checked; by default, those of the settings.

@@ -1,46 +1,51 @@
 """Loading folders of rules, and choosing those that are in force for a project."""
 
-import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-
-from msgspec import Struct
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.model.finding import BUILT_IN_CHECKS, is_learned
 from resolve_env.model.rule import Rule, Severity
-from resolve_env.system.cache import Cache
+from resolve_env.rules.folder import StoredRule, read_folder, read_shipped_folder
 from resolve_env.system.errors import InputError, did_you_mean
-from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
-_PARSER = os.path.join(os.path.dirname(__file__), "parse.py")
 
-
-class RuleSet(Struct, frozen=True):
+class RuleSet:
     """Every rule that was loaded, whether or not a project ignores it."""
 
-    rules: tuple[Rule, ...]
+    def __init__(self, stored: Iterable[StoredRule]) -> None:
+        """Raises InputError if two rules have one id."""
+        self._stored = tuple(stored)
+        self._by_id: dict[str, StoredRule] = {}
+        for each in self._stored:
+            for rule_id in each.ids:
+                if other := self._by_id.get(rule_id):
+                    problem = f"id: {rule_id!r} is already the id of {other.rule.path}"
+                    raise InputError(f"{each.rule.path}: {problem}", "give each rule its own id")
+                self._by_id[rule_id] = each
 
     @staticmethod
-    def load(folders: Sequence[Path]) -> "RuleSet":
-        """Read every rule file below these folders. Raises InputError for a bad one."""
-        by_id: dict[str, Rule] = {}
+    def load(folders: Sequence[Path], shipped: Path | None = None) -> "RuleSet":
+        """Read the built-in folder, and then these. Raises InputError for a bad rule file."""
         distinct = {folder.resolve(): folder for folder in folders}
+        stored: list[StoredRule] = []
+        if shipped:
+            distinct.pop(shipped.resolve(), None)
+            stored += read_shipped_folder(shipped)
         for folder in distinct.values():
-            for rule in _read_folder(folder):
-                for rule_id in rule.ids:
-                    if other := by_id.get(rule_id):
-                        problem = f"{rule.path}: id: {rule_id!r} is already the id of {other.path}"
-                        raise InputError(problem, "give each rule its own id")
-                    by_id[rule_id] = rule
-        return RuleSet(tuple(dict.fromkeys(by_id.values())))
+            stored += read_folder(folder)
+        return RuleSet(stored)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """All of them, in the order of their files."""
+        return tuple(each.rule for each in self._stored)
 
     def find(self, rule_id: str) -> Rule | None:
         """Return the rule with this id or alias, if there is one."""
-        return next((rule for rule in self.rules if rule_id in rule.ids), None)
+        return self._by_id[rule_id].rule if rule_id in self._by_id else None
 
     def get(self, rule_id: str) -> Rule:
         """Return the rule with an id that a user gave. Raises InputError if there is none."""
@@ -61,17 +66,34 @@ class RuleSet(Struct, frozen=True):
 
     def check_uses(self, uses: Iterable[str], knowledge: Knowledge) -> None:
         """Refuse a misspelt use, which would silently make notes of the rules for the real one."""
-        known = sorted({*knowledge.uses, *(use for rule in self.rules for use in rule.uses)})
+        known = sorted({*knowledge.uses, *(use for each in self._stored for use in each.uses)})
         for use in uses:
             if use not in known:
                 hint = did_you_mean(use, known, f"the uses are {', '.join(known)}")
                 raise InputError(f"{use!r} is not a known use", hint)
 
-    def in_force(self, uses: Collection[str], ignored: Collection[str]) -> tuple[Rule, ...]:
-        """Return the rules that are not ignored or withdrawn, at their severities for the uses."""
-        left_out = set(map(self.find, ignored))
-        standing = (rule for rule in self.rules if not rule.withdrawn and rule not in left_out)
-        return tuple(_for_declared_uses(rule, uses) for rule in standing)
+    def in_force(
+        self, uses: Collection[str], ignored: Collection[str], about: set[str] | None = None
+    ) -> tuple[Rule, ...]:
+        """Return the rules that are not ignored or withdrawn, at their severities for the uses.
+
+        With `about`, return only those that name one of these packages.
+        """
+        return tuple(
+            _for_declared_uses(each.rule, uses)
+            for each in self._standing(ignored)
+            if about is None or not about.isdisjoint(each.packages)
+        )
+
+    def count_in_force(self, ignored: Collection[str]) -> str:
+        """Return `rule_count` of all the rules in force, without decoding them."""
+        return count(sum(not each.is_advice for each in self._standing(ignored)), "rule")
+
+    def _standing(self, ignored: Collection[str]) -> Iterator[StoredRule]:
+        left_out = set(ignored)
+        for each in self._stored:
+            if not each.is_withdrawn and left_out.isdisjoint(each.ids):
+                yield each
 
 
 def rule_count(rules: Iterable[Rule]) -> str:
@@ -103,31 +125,3 @@ def _for_declared_uses(rule: Rule, uses: Collection[str]) -> Rule:
     if not uses or not rule.uses:
         return rule
     return replace(rule, severity="note" if set(rule.uses).isdisjoint(uses) else "error")
-
-
-def _read_folder(folder: Path) -> tuple[Rule, ...]:
-    if not folder.is_dir():
-        raise InputError(f"the rules folder {shown(folder)} does not exist")
-    paths = (os.path.join(here, name) for here, _, names in os.walk(folder) for name in names)
-    files = tuple(sorted(path for path in paths if path.endswith(".toml")))
-    return _read_files(files, tuple(map(_stamp, (_PARSER, *files))))
-
-
-def _stamp(path: str) -> tuple[int, ...]:
-    """Return numbers that change whenever the file does."""
-    status = os.stat(path)
-    return status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size
-
-
-@cache
-def _read_files(files: tuple[str, ...], stamps: tuple[object, ...]) -> tuple[Rule, ...]:
-    """Parse rule files, or take them from the cache: parsing would be most of a hook's time."""
-    cache = Cache("rules")
-    key = repr((files, stamps))
-    rules = cache.get(key, tuple[Rule, ...])
-    if rules is None:
-        from resolve_env.rules.parse import read_rule
-
-        rules = tuple(read_rule(Path(file)) for file in files)
-        cache.put(key, rules)
-    return rules
