@@ -145,6 +145,23 @@ def test_loading_a_whole_model_holds_torch_back(code, version):
     assert (lock("torch", "--no-builtin-rules").status, pins()) == (0, {"torch": version})
 
 
+@pytest.mark.parametrize(
+    ("code", "version"),
+    [
+        ("table.resample('15T')", "2.3.3"),
+        ("pd.date_range('2020', periods=3, freq='H')", "2.3.3"),
+        ("table.resample('MS')", "3.0.0"),
+        ("audio.resample(16000)", "3.0.0"),
+        ("pd.date_range('H', periods=3, freq=chosen)", "3.0.0"),
+    ],
+)
+def test_a_value_that_is_no_longer_taken_holds_its_package_back(index, code, version):
+    for release in ("2.3.3", "3.0.0"):
+        index.add(f"pandas {release}", files={"pandas.py": "def date_range(*a, **k): pass"})
+    write("main.py", f"import pandas as pd\n{code}")
+    assert (lock("pandas", "--no-builtin-rules").status, pins()) == (0, {"pandas": version})
+
+
 @pytest.mark.usefixtures("torch")
 @pytest.mark.parametrize(
     ("requirement", "day", "line"),

@@ -157,9 +157,10 @@ def test_arguments_are_bound_as_python_binds_them():
     assert {finding["summary"].split()[0] for finding in findings} == refused
 
 
-def test_a_stub_tells_what_a_compiled_function_takes_and_only_warns():
+@pytest.mark.parametrize("stub", ["lib/_c.pyi", "lib/_c.py"])
+def test_a_stub_tells_what_a_compiled_function_takes_and_only_warns(stub):
     files = {"lib/__init__.py": "from ._c import f", "lib/_c.abi3.so": b"\0"}
-    files["lib/_c.pyi"] = "def f(a: int, b: int = ...) -> None: ..."
+    files[stub] = "def f(a: int, b: int = ...) -> None: ..."
     assert judged("import lib\nlib.f(1, b=2)", files)[1] == []
     (finding,) = judged("import lib\nlib.f(1, c=2)", files)[1]
     assert (finding["severity"], finding["id"]) == ("warning", "link-project-lib-c-f-c")

@@ -105,6 +105,10 @@ BROKEN = {
         "import lib\nlib.A(c=2)",
         {"lib.py": "class A:\n def __init__(\n  self, b: int = 1,\n ) -> None:\n  pass"},
     ),
+    "error class": (
+        "import lib\nlib.Failed(1, 2)",
+        {"lib.py": "class Failed(ValueError):\n def __init__(self, a, *, b=1):\n  pass"},
+    ),
     "refusing hook": ("import lib\nlib.old", {"lib.py": HOOK}),
 }
 HEALTHY = {
@@ -117,6 +121,10 @@ HEALTHY = {
     "postponed parameter": (
         "from __future__ import annotations\nimport lib\ndef f(a: lib.gone):\n pass",
         LIB,
+    ),
+    "built-in first": (
+        "import lib\nlib.B(c=2)",
+        {"lib.py": "class A:\n def __init__(self): pass\nclass B(dict, A): pass"},
     ),
     "undecided": ("import time\nif time.time() < 0:\n from lib import gone", LIB),
     "hasattr": ("import lib\nif hasattr(lib, 'gone'):\n lib.gone", LIB),

@@ -74,7 +74,10 @@ def _is_a_fallback(handler: ast.ExceptHandler) -> bool:
 
 def _is_affected(call: ast.Call, scope: _Scope, change: ChangedCall) -> bool:
     keywords = {keyword.arg for keyword in call.keywords}
-    if change.passes and keywords.isdisjoint(change.passes):
+    if change.values:
+        if not any(re.fullmatch(change.values, text) for text in _literals(call, change.passes)):
+            return False
+    elif change.passes and keywords.isdisjoint(change.passes):
         return False
     # None stands for `**options`, which may hold the keyword.
     if change.lacks and not keywords.isdisjoint((change.lacks, None)):
@@ -85,6 +88,13 @@ def _is_affected(call: ast.Call, scope: _Scope, change: ChangedCall) -> bool:
         targets = (node.targets[0] for node in _assignments(scope) if node.value is call)
         return any(len(getattr(target, "elts", ())) == change.unpacks for target in targets)
     return not change.then or not _attributes_of_result(call, scope).isdisjoint(change.then)
+
+
+def _literals(call: ast.Call, keywords: Sequence[str]) -> list[str]:
+    """Return the literals that a call passes for these keywords, or with none, as its first."""
+    passed = [each.value for each in call.keywords if each.arg in keywords]
+    nodes = passed if keywords else call.args[:1]
+    return [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
 
 
 def _assignments(scope: _Scope) -> list[ast.Assign]:

@@ -14,6 +14,7 @@ class ChangedCall(Struct, frozen=True, forbid_unknown_fields=True):
     remedy: str
     symptom: str
     passes: tuple[str, ...] = ()
+    values: str = ""
     lacks: str = ""
     unpacks: int = 0
     then: tuple[str, ...] = ()

@@ -50,7 +50,7 @@ def fields_signature(cls: Class, knowledge: Knowledge) -> Signature | None:
 
 def constructor(cls: Class, knowledge: Knowledge) -> Function | None:
     """Return the function that is sure to be given the arguments when a class is called."""
-    if is_ordinary(cls, knowledge):
+    if all(_is_built_in(base) or _is_as_written(base, knowledge) for base in lineage(cls)):
         init = class_member(cls, "__init__")
         # `__init_subclass__` may give a class an `__init__` that its text does not show.
         is_remade = "__init__" not in cls.names and _any_base_has(cls, "__init_subclass__")
@@ -63,12 +63,7 @@ def constructor(cls: Class, knowledge: Knowledge) -> Function | None:
 
 def is_ordinary(cls: Class, knowledge: Knowledge) -> bool:
     """Whether calling a class makes an instance of it and runs `__init__`, as written."""
-    return all(
-        isinstance(base, Class)
-        and not controls_creation(base)
-        and all(_keeps_init(decorator, knowledge) for decorator in base.decorators)
-        for base in lineage(cls)
-    )
+    return all(_is_as_written(base, knowledge) for base in lineage(cls))
 
 
 def controls_creation(cls: Class) -> bool:
@@ -91,6 +86,19 @@ def descendants(cls: Class) -> Iterator[Class]:
         yield from descendants(subclass)
 
 
+def _is_as_written(cls: object, knowledge: Knowledge) -> bool:
+    return (
+        isinstance(cls, Class)
+        and not controls_creation(cls)
+        and all(_keeps_init(decorator, knowledge) for decorator in cls.decorators)
+    )
+
+
+def _is_built_in(cls: object) -> bool:
+    """Whether it is one such as `dict` or `Exception`, which keep no call from an `__init__`."""
+    return isinstance(cls, Standard) and cls.name.startswith("builtins.")
+
+
 def _any_base_has(cls: Class, name: str) -> bool:
     return any(isinstance(base, Class) and name in base.names for base in lineage(cls)[1:])
 
@@ -107,4 +115,4 @@ def _depth_first(cls: object) -> Iterator[object]:
         for base in cls.bases:
             yield from _depth_first(base)
     elif not (isinstance(cls, Standard) and cls.name in _EMPTY_BASES):
-        yield UNKNOWN
+        yield cls if _is_built_in(cls) else UNKNOWN

@@ -110,19 +110,23 @@ def from_stub(program: Program, value: Compiled) -> object:
     if module.exports is None:
         assert module.tree
         path = stub_path(module)
-        stub = module.exports = Module(module.name, module.tree, path)
+        stub = module.exports = Module(module.name, module.tree, path, is_stub=True)
         _read_lazily(program, module.tree.summary(path).body, Frame(stub, stub.names, Run()))
     declared = _quietly_taken(module.exports.names, value.name)
     return declared if isinstance(declared, Function | Class) else UNKNOWN
 
 
 def stub_path(module: Module) -> str:
-    """Return the path of the stub beside a compiled module; "" if it is not one, or has none."""
+    """Return the path of the stub beside a compiled module; "" if it is not one, or has none.
+
+    The source that Cython or mypyc compiled it from serves as one too.
+    """
     if not (module.tree and module.path.endswith((".so", ".pyd"))):
         return ""
     folder, slash, file = module.path.rpartition("/")
-    path = f"{folder}{slash}{file.partition('.')[0]}.pyi"
-    return path if path in module.tree.files() else ""
+    stem = f"{folder}{slash}{file.partition('.')[0]}"
+    files = module.tree.files()
+    return next((path for path in (f"{stem}.pyi", f"{stem}.py") if path in files), "")
 
 
 def _annotated_class(program: Program, annotation: str, module: Module) -> object:

@@ -60,6 +60,8 @@ class Module:
     """What `for_typing` or a stub declares, once that has been asked for."""
     stand_in: object = ABSENT
     """What it put in its own place in `sys.modules`."""
+    is_stub: bool = False
+    """Whether it only describes a compiled module."""
 
     @property
     def owner(self) -> str:
@@ -70,11 +72,6 @@ class Module:
     def is_own(self) -> bool:
         """Whether it is part of the project's own code."""
         return self.owner == PROJECT
-
-    @property
-    def is_stub(self) -> bool:
-        """Whether it only describes a compiled module."""
-        return self.path.endswith(".pyi")
 
     @property
     def is_package(self) -> bool:
