@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.elf import shared_object
 from support.project import Venv, lock, pins, run, write
 
 ASSERTING = """
@@ -65,6 +66,29 @@ def test_a_wheel_that_was_built_for_numpy_1_holds_it_back(index, binary, numpy):
     files = {"fast/__init__.py": "from . import core", "fast/core.abi3.so": binary}
     index.add("fast 1", "numpy", files=files)
     assert (lock("fast").status, pins()["numpy"]) == (0, numpy)
+
+
+OLD_ERROR = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
+NEW_ERROR = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcEEE"
+
+
+@pytest.mark.parametrize(
+    ("binaries", "torch"),
+    [
+        ({"_C.so": [OLD_ERROR]}, "2.6"),
+        ({"_C.so": [NEW_ERROR]}, "2.8"),
+        ({"_C.so": ["_ZN3c106IValue4hashERKS0_"]}, "2.8"),  # The main library may have it.
+        ({"_C_pt26.so": [OLD_ERROR], "_C_pt28.so": [NEW_ERROR]}, "2.8"),
+        ({"contrib/rarely_used.so": [OLD_ERROR]}, "2.8"),
+    ],
+)
+def test_a_wheel_that_was_built_for_an_older_torch_holds_it_back(index, binaries, torch):
+    for version in ("2.5", "2.6", "2.7", "2.8"):
+        core = shared_object(exports=[OLD_ERROR if version < "2.7" else NEW_ERROR])
+        index.add(f"torch {version}", files={"torch/__init__.py": "", "torch/lib/libc10.so": core})
+    files = {f"fast/{path}": shared_object(imports=each) for path, each in binaries.items()}
+    index.add("fast 1", "torch", files={"fast/__init__.py": "import torch", **files})
+    assert (lock("fast", "--no-builtin-rules").status, pins()["torch"]) == (0, torch)
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def mapped(path: Path) -> Iterator[mmap.mmap]:
         yield data
 
 
-def is_elf(data: mmap.mmap) -> bool:
+def is_elf(data: mmap.mmap | bytes) -> bool:
     """Return whether a file starts as an ELF file does."""
     return data[: len(_MAGIC)] == _MAGIC
 
@@ -88,7 +88,7 @@ class Elf:
     It touches only the tables asked for. Any method may raise `DamagedError`.
     """
 
-    def __init__(self, data: mmap.mmap) -> None:
+    def __init__(self, data: mmap.mmap | bytes) -> None:
         layout = _LAYOUT_BY_CLASS.get(data[_EI_CLASS : _EI_CLASS + 1])
         byte_order = _BYTE_ORDER_BY_DATA.get(data[_EI_DATA : _EI_DATA + 1])
         if not (is_elf(data) and layout and byte_order):

@@ -1,6 +1,5 @@
 """Extensions that ask for what the installed torch does not have."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +16,7 @@ from resolve_env.audits.binaries import (
     install_stamp,
 )
 from resolve_env.audits.elf import DamagedError, Elf, mapped
+from resolve_env.audits.extension_names import family, is_main
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.model.finding import Finding
@@ -25,10 +25,6 @@ from resolve_env.model.torch_build import TORCH
 from resolve_env.system.cache import Cache
 from resolve_env.system.text import count
 
-# What tells apart alternative builds of one thing: a version or a backend.
-_VARIANT = re.compile(r"\d+|(?<![a-z])(cpu|cuda|cu|gpu|rocm|hip|xpu|pt|torch|sm)(?![a-z])")
-# What a package's main extension is usually called.
-_MAIN_WORDS = frozenset({"c", "ext", "core", "ops", "lib"})
 _LIBRARIES_OF_EVERY_TORCH = frozenset({"libc10.so", "libtorch.so"})
 
 
@@ -88,7 +84,7 @@ def torch_finding(
     failures = _without_working_alternative(failures, binaries)
     if not failures:
         return None
-    main_failures = [failure for failure in failures if _is_main(failure.path, owner)]
+    main_failures = [failure for failure in failures if is_main(failure.path, owner.name)]
     severity: Severity
     if owner.name in knowledge.optional_kernels:
         severity = "note"
@@ -183,31 +179,8 @@ def _without_working_alternative(
     A package with a build for each CUDA, FFmpeg or torch needs only one of them to load.
     """
     failed_paths = {failure.path for failure in failures}
-    working = {_family(binary.path) for binary in binaries if binary.path not in failed_paths}
-    return [failure for failure in failures if _family(failure.path) not in working]
-
-
-def _family(path: str) -> tuple[bool, tuple[str, ...]]:
-    """Return what the alternative builds of one binary have in common."""
-    # `_torchaudio.so` wraps `libtorchaudio.so`, and cannot stand in for it.
-    return file_name(path).startswith("lib"), _words(path)
-
-
-def _words(path: str) -> tuple[str, ...]:
-    """Return the words of a path, without its suffixes and whatever marks a variant."""
-    folder, _, name = path.lower().rpartition("/")
-    stem = name.partition(".")[0].removeprefix("lib")
-    return tuple(re.findall("[a-z]+", _VARIANT.sub(" ", f"{folder}/{stem}")))
-
-
-def _is_main(path: str, owner: Distribution) -> bool:
-    """Return whether a binary looks like its package's main extension.
-
-    That is one named `_C` or the like, or after the package, and not within a subpackage.
-    """
-    top_folder, slash, _ = path.partition("/")
-    package_words = _words(f"{top_folder}/") if slash else ()
-    return set(_words(path)) <= {*_MAIN_WORDS, *_words(owner.name), *package_words}
+    working = {family(binary.path) for binary in binaries if binary.path not in failed_paths}
+    return [failure for failure in failures if family(failure.path) not in working]
 
 
 def _finding(

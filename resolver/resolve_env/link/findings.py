@@ -53,6 +53,7 @@ _WORDS = {
     "binary": _Words(
         "is compiled for {provider}{needs}", "meet", "the binary interface of {provider} differs"
     ),
+    "symbol": _Words("is compiled for a form of {name}", "have", "undefined symbol: {symbol}"),
     "assertion": _Words(
         "checks the version of {provider}", "pass", "this release of {provider} is refused"
     ),

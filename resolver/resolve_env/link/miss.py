@@ -7,7 +7,7 @@ PROJECT = "<project>"
 """The project's own code, as a distribution and as a top-level package."""
 PYTHON = "<python>"
 """The standard library, as a provider."""
-How = Literal["import", "attribute", "call", "generated", "binary", "assertion"]
+How = Literal["import", "attribute", "call", "generated", "binary", "symbol", "assertion"]
 """The ways in which code can link to a name, or to a range of another package's releases."""
 Mismatch = Literal["keyword", "surplus", "repeated", "missing"]
 """The ways in which a call's arguments can fail to fit."""
@@ -17,6 +17,7 @@ _ERRORS = {
     "call": "TypeError",
     "generated": "VersionError",
     "binary": "ImportError",
+    "symbol": "ImportError",
     "assertion": "AssertionError",
 }
 
@@ -61,6 +62,8 @@ class Miss:
     shape: Shape = _NO_ARGUMENTS
     route: str = ""
     """How a callee or an instance's attribute is reached, as in "pandas:DataFrame().resample"."""
+    symbol: str = ""
+    """For a C++ function that an extension needs, its name as the loader knows it."""
 
     @property
     def error(self) -> str:

@@ -37,6 +37,7 @@ from resolve_env.link.interpreter.values import (
 )
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
+from resolve_env.link.torch_symbols import has_symbol
 from resolve_env.link.world import World
 from resolve_env.model.bounds import Bounds
 
@@ -101,6 +102,8 @@ def provides(world: World, miss: Miss) -> bool | None:
     """Whether what was missed is there in this world; None if that is not known."""
     if miss.needs:
         return Version(world.by_name[miss.provider].version) in Bounds(miss.needs)
+    if miss.symbol:
+        return has_symbol(world.by_name[miss.provider], miss.symbol)
     if miss.how == "assertion":
         modules = world.by_name[miss.importer].modules
         return not makes(world, miss, next(name for name in modules if modules[name] == miss.path))

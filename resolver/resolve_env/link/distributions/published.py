@@ -71,13 +71,20 @@ class WheelTree(PublishedTree):
             self._fetch_block_once(member.offset // _BLOCK_BYTES)
             return self._zip(None).read(member)
 
+    def packed_size(self, path: str) -> int:
+        """Return how many bytes it takes to fetch a file."""
+        return self._members(None)[path].packed_size
+
+    def is_small(self, path: str) -> bool:
+        """Whether a binary is quick enough to fetch for what it was built against."""
+        return self.packed_size(path) <= _LARGEST_EXTENSION_READ
+
     def built_for(self, path: str, others: Mapping[str, Tree]) -> list[tuple[str, str]]:
         """Return NumPy, if it is NumPy 2 and the module was compiled against NumPy 1."""
         numpy = others.get(NUMPY)
         if not numpy or numpy is self or numpy.version.startswith(("0.", "1.")):
             return []
-        is_large = self._members(None)[path].packed_size > _LARGEST_EXTENSION_READ
-        if self._file.uploaded >= _ALL_BUILT_FOR_NUMPY2_FROM or is_large:
+        if self._file.uploaded >= _ALL_BUILT_FOR_NUMPY2_FROM or not self.is_small(path):
             return []
         return [(NUMPY, "<2")] if self._is_for_numpy1(path) else []
 

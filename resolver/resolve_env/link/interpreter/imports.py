@@ -8,8 +8,10 @@ from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import Run, UndecidedError
 from resolve_env.link.interpreter.values import ABSENT, UNKNOWN, Frame, Module, Standard
 from resolve_env.link.miss import PROJECT, How, Miss
-from resolve_env.link.summary.code import From
+from resolve_env.link.summary.code import From, Import
+from resolve_env.link.torch_symbols import function_name, unmet_symbol
 from resolve_env.link.world import World
+from resolve_env.model.torch_build import TORCH
 
 
 def import_module(program: Program, name: str, frame: Frame, line: int = 0) -> object:
@@ -117,6 +119,21 @@ def _check_extension(program: Program, module: Module, frame: Frame) -> None:
         fail_with(replace(miss, needs=needs), frame)
 
 
+def _check_against_torch(world: World, frame: Frame) -> None:
+    """Fail the import of a package that uses torch, if its extension was built for another.
+
+    Most load that by its path, which cannot be followed. So it is taken to be loaded at import.
+    """
+    tree, torch = frame.module.tree, world.by_name.get(TORCH)
+    if not (tree and torch) or tree is torch or tree.name in world.knowledge.optional_kernels:
+        return
+    imports = (each for each in frame.module.summary.body if isinstance(each, Import | From))
+    uses_torch = any(each.module.partition(".")[0] == TORCH for each in imports)
+    if uses_torch and (unmet := unmet_symbol(tree, torch)):
+        miss = miss_at(frame, 0, TORCH, TORCH, function_name(unmet), "", "symbol")
+        fail_with(replace(miss, symbol=unmet), frame)
+
+
 def _is_installed(world: World, top: str) -> bool:
     return top in world.by_top or world.in_standard_library(top) is not False
 
@@ -141,6 +158,8 @@ def _first_import(program: Program, name: str, parent: Module | None) -> Module 
         except RecursionError:
             module.open = True
         module.running = False
+        if parent is None:
+            _check_against_torch(program.world, frame)
         module.misses = tuple(run.misses)
         if _is_hollow(module):
             module.open = module.redirects = True
