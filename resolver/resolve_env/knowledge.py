@@ -19,6 +19,9 @@ import resolve_env_knowledge
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.build_fault import BuildFault
 from resolve_env.model.changed_call import ChangedCall
+from resolve_env.model.cuda_table import CudaTable
+from resolve_env.model.device_facts import DeviceFacts
+from resolve_env.model.overlap import OverlapFacts
 from resolve_env.model.torch_build import TORCH
 from resolve_env.model.torch_table import TorchTable
 from resolve_env.model.workload import Workload
@@ -115,6 +118,11 @@ class Knowledge:
     def misnamed(self) -> Misnamed:
         """The names that people write as requirements by mistake."""
         return convert(self._read("misnamed.toml"), Misnamed)
+
+    @cached_property
+    def overlaps(self) -> OverlapFacts:
+        """What is known of packages that write to the same files."""
+        return convert(self._read("overlaps.toml"), OverlapFacts)
 
     @cached_property
     def build_faults(self) -> tuple[BuildFault, ...]:
@@ -250,6 +258,11 @@ class Knowledge:
         """Packages that still work when their extensions do not load."""
         return frozenset(self._packages["optional-kernels"])
 
+    def interface_since(self, name: str) -> Version | None:
+        """Return the release below which a package is another library under the same name."""
+        since = self._packages["interface-since"].get(name)
+        return Version(since) if since else None
+
     @property
     def cuda_library_folders(self) -> frozenset[str]:
         """The top-level folders that hold CUDA's libraries, rather than a module."""
@@ -293,6 +306,23 @@ class Knowledge:
     def torch(self) -> TorchTable:
         """What each build of torch can run on."""
         return TorchTable.from_toml(self._read("hardware/torch.toml"))
+
+    @cached_property
+    def cuda_code(self) -> CudaTable:
+        """What the CUDA code of other packages can run on."""
+        stated = self._read("hardware/cuda-packages.toml")
+        return CudaTable.from_toml(stated, self._read("hardware/cuda-wheels.toml"))
+
+    @cached_property
+    def devices(self) -> DeviceFacts:
+        """Which packages would not use which GPUs."""
+        return convert(self._read("hardware/devices.toml"), DeviceFacts)
+
+    @cached_property
+    def amd_architectures(self) -> dict[str, str]:
+        """The architecture of each AMD GPU, such as gfx942, by its name."""
+        listed = self._read("hardware/gpus.toml")["amd"]
+        return {name: architecture for architecture, names in listed.items() for name in names}
 
     @cached_property
     def gpu_capabilities(self) -> dict[str, Version]:

@@ -43,6 +43,20 @@ def test_an_audit_sees_an_assertion_on_a_version(version, status):
     assert ("checks the version of engine" in result.out) == bool(status)
 
 
+def test_the_version_that_was_compared_is_blamed(index):
+    for version in ("2.1", "2.2"):
+        index.add(f"engine {version}", files={"engine.py": f"__version__ = '{version}'"})
+    index.add("other 0.9", files={"other.py": "__version__ = '0.9'"})
+    code = (
+        "import engine, other\nfrom packaging.version import parse\n"
+        "first, second = parse(engine.__version__), parse(other.__version__)\n"
+        "assert first < parse('2.2')"
+    )
+    index.add("packaging 1", files={"packaging/version.py": "def parse(text): pass"})
+    index.add("detector 1", "engine", "other", "packaging", files={"detector.py": code})
+    assert (lock("detector").status, pins()["engine"]) == (0, "2.1")
+
+
 def test_old_generated_code_holds_protobuf_back(index):
     index.releases("protobuf", "3.20.3 4.21.0 5.0.0", files=RUNTIME)
     index.add("app 1", "protobuf", files={"app.py": OLD_GENERATED})

@@ -16,6 +16,8 @@ BUILDS = {
     "cu128": ["2.7.1", "2.10.0"],
     "cu130": ["2.10.0", "2.14.0"],
     "cu132": ["2.16.0"],
+    "rocm6.4": ["2.9.1"],
+    "rocm7.0": ["2.9.0"],
 }
 
 
@@ -56,6 +58,19 @@ def test_auto_chooses_by_capability_and_driver_together(mirror, gpu, driver, tor
     result = lock(mirror, "torch", "--torch-backend", "auto", "--gpu", gpu, "--driver", driver)
     assert (result.status, pins()) == (0, {"torch": torch, "jinja2": "3"})
     assert not [path for path, _ in mirror.requests if "jinja2" in path]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "torch", "ids"),
+    [
+        ("MI300X", "2.9.1+rocm6.4", []),
+        ("MI355X", "2.9.0+rocm7.0", []),
+        ("RX 6700 XT", "2.9.1+rocm6.4", ["torch-amd-architecture"]),
+    ],
+)
+def test_auto_chooses_a_rocm_build_by_its_architectures(mirror, gpu, torch, ids):
+    result = lock(mirror, "torch", "--torch-backend=auto", "--gpu", gpu, "--format=json")
+    assert (result.status, pins()["torch"], result.ids) == (0, torch, ids)
 
 
 def test_the_family_gets_matching_builds(mirror):

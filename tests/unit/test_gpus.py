@@ -142,6 +142,33 @@ def test_a_mismatch_is_unknown_and_named(monkeypatch):
     assert gpus.detect_gpus(KNOWLEDGE) == gpus.Detection(None, remark=gpus._MISMATCH)
 
 
+def test_amd_is_seen_through_the_kernel_where_rocm_is_not_installed(tmp_path, monkeypatch):
+    # A processor, an MI250, and a laptop's graphics part that torch is not built for.
+    for node, number in enumerate((0, 90010, 90012)):
+        (tmp_path / str(node)).mkdir()
+        text = f"simd_count 4\ngfx_target_version {number}\nvendor_id 4098\n"
+        (tmp_path / str(node) / "properties").write_text(text)
+    monkeypatch.setattr(gpus, "_AMD_NODES", tmp_path)
+    assert [gpu.architecture for gpu in gpus.detect_gpus(KNOWLEDGE).gpus] == ["gfx90a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "vendor", "architecture"),
+    [
+        ("MI300X", "amd", "gfx942"),
+        ("AMD Instinct MI250X", "amd", "gfx90a"),
+        ("rx7900xtx", "amd", "gfx1100"),
+        ("AMD ROCm gfx1201", "amd", "gfx1201"),
+        ("Radeon HD 5450", "amd", ""),
+        ("M2 Max", "apple", ""),
+        ("M40", "nvidia", ""),
+    ],
+)
+def test_other_vendors_names(name, vendor, architecture):
+    gpu = parse_gpu(name, KNOWLEDGE)
+    assert (gpu.vendor, gpu.architecture) == (vendor, architecture)
+
+
 def test_rocm_and_apple_are_named(tmp_path, monkeypatch):
     program(tmp_path / "bin/rocm_agent_enumerator", "echo gfx000; echo gfx942; echo gfx942")
     assert [str(gpu) for gpu in gpus.detect_gpus(KNOWLEDGE).gpus] == ["AMD ROCm gfx942"]

@@ -1,7 +1,10 @@
 """The rules, held against what is installed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
 
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from resolve_env.knowledge import Knowledge
@@ -13,6 +16,8 @@ from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target
 from resolve_env.model.torch_build import TORCH, TorchBuild
+from resolve_env.rules.build_tags import tag_findings
+from resolve_env.rules.devices import Wanted, device_findings
 from resolve_env.rules.findings import finding_of, gaps_of
 from resolve_env.rules.matcher import Matcher, PackageSet
 from resolve_env.rules.way_out import way_out
@@ -44,7 +49,21 @@ def known_breakages(
         requirement = way_out(matcher, rules, match, packages)
         repair = install_repair(environment, requirement) if requirement else None
         findings.append(finding_of(match, packages.versions).with_repair(repair))
+    roots = installed.roots(environment.markers) if matcher.target.gpus else ()
+    findings += device_findings(matcher, packages, Wanted(dict.fromkeys(roots, ())))
+    findings += tag_findings(_labelled_versions(installed), matcher)
     return PartialReport(tuple(findings), unchecked=gaps_of(matches, matcher, packages.versions))
+
+
+def _labelled_versions(installed: Installed) -> dict[str, Version]:
+    """Return the versions, with any label that only the name of the installed wheel had."""
+    versions = dict(installed.versions)
+    for name, found in installed.distributions.items():
+        if found.url:
+            with suppress(InvalidWheelFilename):
+                filename = unquote(urlsplit(found.url.address).path).rpartition("/")[2]
+                versions[name] = parse_wheel_filename(filename)[1]
+    return versions
 
 
 def _packages(installed: Installed) -> PackageSet:

@@ -12,13 +12,11 @@ from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.machine.installer import install_repair, pip_command
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.finding import Finding
+from resolve_env.model.overlap import CODE_ENDING, STRAY_MODULE, clashing_paths
 from resolve_env.model.repair import PackageRange
-from resolve_env.model.side_code import SIDE_FOLDERS
 
 # The path and the hash on a line of a RECORD, if the file is Python or a shared library.
-_CODE_IN_RECORD = re.compile(r"^(\w[^,\n]*\.(?:py|pyd|dll|dylib|so(?:\.\d+)*)),([^,\n]*)", re.M)
-# Careless wheels ship these, and nobody imports them.
-_STRAY_MODULE = re.compile(rf"({SIDE_FOLDERS}|testing|scripts|tools|samples|build|setup)\b")
+_CODE_IN_RECORD = re.compile(rf"^(\w[^,\n]*{CODE_ENDING}),([^,\n]*)", re.M)
 
 
 def shared_modules(
@@ -30,8 +28,10 @@ def shared_modules(
             continue
         hashes = {owner.name: dict(_CODE_IN_RECORD.findall(owner.record)) for owner in owners}
         for first, second in combinations(owners, 2):
-            if clashes := _clashing_paths(module, hashes[first.name], hashes[second.name]):
-                yield _finding(first, second, module, min(clashes), environment, knowledge)
+            paths = clashing_paths(hashes[first.name], hashes[second.name])
+            clash = next((path for path in paths if path.startswith(module)), "")
+            if clash and not knowledge.overlaps.can_live_together(first.name, second.name):
+                yield _finding(first, second, module, clash, environment, knowledge)
 
 
 def _owners_by_module(installed: Installed) -> dict[tuple[Path, str], list[Distribution]]:
@@ -39,20 +39,9 @@ def _owners_by_module(installed: Installed) -> dict[tuple[Path, str], list[Distr
     owners: dict[tuple[Path, str], list[Distribution]] = {}
     for owner in installed.distributions.values():
         for module in owner.top_level:
-            if not _STRAY_MODULE.match(module):
+            if not STRAY_MODULE.match(module):
                 owners.setdefault((owner.path.parent, module), []).append(owner)
     return owners
-
-
-def _clashing_paths(module: str, first: dict[str, str], second: dict[str, str]) -> list[str]:
-    """Return the paths in a module for which two records have different hashes."""
-    return [
-        path
-        for path in first.keys() & second.keys()
-        if path.startswith(module) and first[path] != second[path]
-        # The members of a namespace package each bring their own copy of this one.
-        if not path.endswith("/__init__.py")
-    ]
 
 
 def _finding(
@@ -63,9 +52,10 @@ def _finding(
     environment: Environment,
     knowledge: Knowledge,
 ) -> Finding:
-    newer = max(first, second, key=lambda owner: (owner.version, owner.name))
+    needless = knowledge.overlaps.needless(first.name, second.name)
+    kept = max(first, second, key=lambda owner: (owner.name != needless, owner.version, owner.name))
     repair = replace(
-        install_repair(environment, PackageRange(newer.name, f"=={newer.version}"), "--no-deps"),
+        install_repair(environment, PackageRange(kept.name, f"=={kept.version}"), "--no-deps"),
         remove=(first.name, second.name),
         remove_command=pip_command(environment, "uninstall"),
     )

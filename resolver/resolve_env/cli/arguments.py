@@ -122,6 +122,10 @@ _RULES_ACTIONS = {
         "print the table of which package provides which module",
         (Operand("packages", "PACKAGE", "besides those that it has", "*"),),
     ),
+    "hardware": Command(
+        "print the table of which GPUs wheels were built for",
+        (Operand("packages", "PACKAGE", "the ones to read again (default: all)", "*"),),
+    ),
 }
 
 

@@ -33,6 +33,7 @@ def run(invocation: Invocation) -> int:
         "rules replay": _find_by_running,
         "rules canary": _find_by_running,
         "rules modules": _modules,
+        "rules hardware": _hardware,
     }
     flags = invocation.flags
     if folders := invocation.operands.get("folders"):
@@ -169,6 +170,15 @@ def _modules(invocation: Invocation, config: Config) -> int:
     sys.stdout.write(text)
     if left_out:
         console.notice(f"no wheel gives a module of its own for {', '.join(left_out)}")
+    return status.CLEAN
+
+
+def _hardware(invocation: Invocation, config: Config) -> int:
+    from resolve_env.authoring.cuda_wheels import cuda_wheels_table
+
+    with console.progress() as progress:
+        text = cuda_wheels_table(invocation.operands.get("packages", ()), config, progress)
+    sys.stdout.write(text)
     return status.CLEAN
 
 

@@ -67,7 +67,7 @@ def check_file(file: FileToCheck) -> PartialReport:
             unchecked=(Unchecked(shown(file.content.path), "it lists nothing"),)
         )
     for inputs in file.content.selections:
-        slips = PartialReport(tuple(_slips(file, inputs)))
+        slips = PartialReport((*_slips(file, inputs), *_misfits(file, inputs)))
         report += _less_ignored(slips + _check_links(file, inputs, report.findings), file, inputs)
     return PartialReport(report.findings, tuple(dict.fromkeys(report.checked)), report.unchecked)
 
@@ -86,6 +86,15 @@ def _slips(file: FileToCheck, inputs: Inputs) -> Iterator[Finding]:
             yield from contradictions(
                 demands, judged.install.constraints, on_the_target=on_the_target
             )
+
+
+def _misfits(file: FileToCheck, inputs: Inputs) -> Iterator[Finding]:
+    """Yield what does not fit the target's GPU, or the torch beside it."""
+    has_labels = any(each.url or "+" in str(each.specifier) for each in inputs.demands)
+    if file.target.gpus or has_labels:
+        from resolve_env.commands.check_misfits import misfits
+
+        yield from dict.fromkeys(misfits(file, inputs))
 
 
 def _less_ignored(report: PartialReport, file: FileToCheck, inputs: Inputs) -> PartialReport:

@@ -71,6 +71,13 @@ def open_file(path: Path, flags: Flags) -> FileToCheck:
     return _with_relevance(file) if any(fault.is_certain for fault in file.faults) else file
 
 
+def matcher_for(file: FileToCheck, inputs: Inputs) -> Matcher:
+    """Return a matcher that takes torch to be the build which these lines lead to."""
+    knowledge = file.config.knowledge
+    build_of = partial(build_named_by, inputs, file.target.platform, knowledge)
+    return Matcher(file.target, knowledge, build_of)
+
+
 def reason_to_ignore(finding: Finding, inputs: Inputs, aliases: Sequence[str] = ()) -> str | None:
     """Return the reason in a comment that ignores a finding on one of its lines, or None."""
     for origin in finding.locations:
@@ -118,9 +125,7 @@ def _judged(file: FileToCheck) -> FileToCheck:
 
 def _judge(file: FileToCheck, inputs: Inputs) -> Iterator[Judged]:
     """Judge each distinct set of lines that some machine would install."""
-    knowledge, lock = file.config.knowledge, file.content.lock
-    build_of = partial(build_named_by, inputs, file.target.platform, knowledge)
-    matcher = Matcher(file.target, knowledge, build_of)
+    matcher, lock = matcher_for(file, inputs), file.content.lock
     left_out = [Demand(name) for name in lock.left_out] if lock else []
     installs = installs_of(inputs, file.target, file.content.layout)
     rules = _possibly_broken(file.rules, inputs) if lock and len(installs) > 1 else file.rules

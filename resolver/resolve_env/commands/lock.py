@@ -17,9 +17,12 @@ from resolve_env.lockfile.location import find_lock, our_locks
 from resolve_env.model.results import LockResult
 from resolve_env.planner.build_lock import build_lock, carried_reasons
 from resolve_env.planner.evidence.age import AgeEvidence
+from resolve_env.planner.evidence.build_tags import BuildTagEvidence
 from resolve_env.planner.evidence.builds import BuildEvidence
+from resolve_env.planner.evidence.devices import DeviceEvidence
 from resolve_env.planner.evidence.imports import ImportEvidence
 from resolve_env.planner.evidence.names import NameEvidence
+from resolve_env.planner.evidence.overlaps import OverlapEvidence
 from resolve_env.planner.learned import remembered
 from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan, judge_plan
 from resolve_env.planner.problem import problem_for
@@ -39,6 +42,7 @@ class OpenRequest(Struct, frozen=True):
     request: Request
     problem: Problem
     link_check: LinkCheck
+    history: ReleaseHistory
     providers: Providers
 
 
@@ -69,7 +73,9 @@ def locks_to_refresh(flags: Flags) -> list[Path]:
 
 def _write_lock(request: Request, progress: Progress, announce: Progress) -> LockResult:
     with open_request(request, progress) as opened:
-        evidence = [NameEvidence(request.settings.ignore), *reading_evidence(opened)]
+        ignored = request.settings.ignore
+        evidence: list[Evidence] = [NameEvidence(ignored), DeviceEvidence(ignored)]
+        evidence += reading_evidence(opened)
         if request.settings.installs:
             from resolve_env.commands.lock_runs import running
 
@@ -105,7 +111,7 @@ def open_request(request: Request, progress: Progress) -> Iterator[OpenRequest]:
         problem = with_relevance(problem_for(request, catalog, rules), request)
         history = ReleaseHistory(problem.catalog, link_check.linker)
         providers = Providers(problem, history, link_check.source)
-        yield OpenRequest(request, problem, link_check, providers)
+        yield OpenRequest(request, problem, link_check, history, providers)
 
 
 def plan_lock(opened: OpenRequest, evidence: list[Evidence]) -> Plan:
@@ -130,8 +136,11 @@ def reading_evidence(opened: OpenRequest) -> list[Evidence]:
     """Return the kinds of evidence that run nothing and can move a pin, cheapest first."""
     request = opened.request
     locked = request.existing.versions if request.existing else {}
-    evidence: list[Evidence] = [BuildEvidence(request.settings.ignore, locked)]
+    ignored = request.settings.ignore
+    evidence: list[Evidence] = [BuildTagEvidence(ignored), BuildEvidence(ignored, locked)]
     if request.settings.link_check:
         evidence.append(AgeEvidence(request, opened.link_check))
         evidence.append(ImportEvidence(opened.link_check, opened.problem, request=request))
+        # This comes last because the link check fetches the listings while it does other work.
+        evidence.append(OverlapEvidence(opened.link_check, opened.history, ignored))
     return evidence

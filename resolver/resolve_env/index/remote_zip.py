@@ -118,12 +118,14 @@ class RemoteZip:
 
         return self._retrying(attempt)
 
-    def stream(self, member: Member, step: int = _STREAM_BYTES) -> Iterator[bytes]:
+    def stream(
+        self, member: Member, step: int = _STREAM_BYTES, most_bytes: int | None = None
+    ) -> Iterator[bytes]:
         """Yield a member's content as it is fetched, so that a caller can stop early.
 
         The checksum is compared only at the end.
         """
-        _check_readable(member)
+        _check_readable(member, most_bytes)
         header_stop = member.offset + _LOCAL_HEADER.size
         name_length, extra_length = _unpack(_LOCAL_HEADER, self._bytes(member.offset, header_stop))
         start = header_stop + name_length + extra_length
@@ -231,9 +233,10 @@ def _is_top_level(member: Member, ending: str) -> bool:
     return member.name.endswith(ending) and member.name.count("/") == 1
 
 
-def _check_readable(member: Member) -> None:
-    if member.size > MAX_MEMBER_BYTES:
-        raise BadArchiveError(f"{member.name} expands to over {MAX_MEMBER_BYTES >> 20} MiB")
+def _check_readable(member: Member, most_bytes: int | None = None) -> None:
+    most_bytes = most_bytes or MAX_MEMBER_BYTES
+    if member.size > most_bytes:
+        raise BadArchiveError(f"{member.name} expands to over {most_bytes >> 20} MiB")
     if member.method not in (_STORED, _DEFLATED):
         raise BadArchiveError(f"{member.name} is packed in an unusual way")
 

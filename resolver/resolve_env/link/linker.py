@@ -15,6 +15,7 @@ from msgspec import Struct
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.front_doors import main_modules, submodules
 from resolve_env.link.miss import Miss
+from resolve_env.link.overlaps import Overlap, overlaps_in
 from resolve_env.link.summary import code
 from resolve_env.link.summary.workers import Workers
 from resolve_env.link.world import World
@@ -71,6 +72,16 @@ class Linker:
                 linked = self._link(world, direct, widely)
             self._answers.put(key, linked)
         return linked
+
+    def overlaps(self, world: World) -> list[Overlap]:
+        """Return the pairs of wheels that would write over each other's files."""
+        key = f"{world.key} overlaps"
+        found = self._answers.get(key, list[Overlap])
+        if found is None:
+            with self._interpreting(world):
+                found = list(overlaps_in(world))
+            self._answers.put(key, found)
+        return found
 
     def provides(self, world: World, miss: Miss) -> bool | None:
         """Whether what was missed is there in this world; None if that is not known."""

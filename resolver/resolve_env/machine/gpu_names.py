@@ -15,13 +15,14 @@ _CAPABILITY = re.compile(
 )
 _NAME_WITH_CAPABILITY = re.compile(r"(?P<name>.+?)\s*\((?P<capability>\d{1,2}\.\d)\)")
 _OTHER_VENDORS = {
-    "amd": r"\b(amd|radeon|instinct|rocm|gfx[0-9a-f]+|mi\d{2,3}[ax]?)\b",
-    "apple": r"\b(apple|mps)\b",
+    "amd": r"\b(amd|radeon|instinct|rocm|gfx[0-9a-f]+|mi\d{2,3}[ax]?|rx ?\d{4}\w*)\b",
+    "apple": r"\b(apple|mps)\b|^m[1-5]( (pro|max|ultra))?$",
     "intel": r"\b(intel|xpu)\b",
 }
 _BRANDS = {"nvidia", "geforce", "tesla"}
 # Where people leave a space out, as both are in rtx3080ti.
-_BEFORE_MISSING_SPACE = re.compile(r"(rtx|gtx)(?=a?\d)|(?<=\d{3})(?=ti|super)")
+_BEFORE_MISSING_SPACE = re.compile(r"(rtx|gtx|rx)(?=a?\d)|(?<=\d{3})(?=ti|super|xt)")
+_AMD_ARCHITECTURE = re.compile(r"\bgfx[0-9a-f]+")
 
 
 def parse_gpu(text: str, knowledge: Knowledge) -> Gpu:
@@ -35,7 +36,7 @@ def parse_gpu(text: str, knowledge: Knowledge) -> Gpu:
         return Gpu(both["name"], Version(both["capability"]))
     for vendor, pattern in _OTHER_VENDORS.items():
         if re.search(pattern, text, re.I):
-            return Gpu(text, vendor=vendor)
+            return Gpu(text, vendor=vendor, architecture=_amd_architecture(text, knowledge))
     if known_capability := capability_of(text, knowledge):
         return Gpu(text, known_capability)
     suggestion = did_you_mean(text, knowledge.gpu_capabilities)
@@ -55,6 +56,14 @@ def capability_of(name: str, knowledge: Knowledge) -> Version | None:
         return None
     longest = max(matches, key=lambda known: len(_words(known)))
     return capabilities[longest]
+
+
+def _amd_architecture(name: str, knowledge: Knowledge) -> str:
+    """Return the architecture that a name states or stands for; "" if it is not known."""
+    if stated := _AMD_ARCHITECTURE.search(name.lower()):
+        return stated[0]
+    known = knowledge.amd_architectures.items()
+    return next((each for model, each in known if _contains(_words(name), _words(model))), "")
 
 
 def _contains(words: list[str], phrase: list[str]) -> bool:

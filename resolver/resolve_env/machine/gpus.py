@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ _TEGRA_RELEASE = Path("/etc/nv_tegra_release")
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _PCI_DISPLAY_CLASS = "0x03"
 _PCI_NVIDIA_VENDOR = "0x10de"
+_AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 _ROCM_CPU_AGENT = "gfx000"
 _SMI_COLUMNS = ("name", "uuid", "driver_version")
 _TIMEOUT_SECONDS = 30
@@ -89,8 +91,10 @@ def detect_gpus(knowledge: Knowledge) -> Detection:
         except _QueryError as error:
             failures.append(error)
         else:
-            return _nvidia_detection(devices, driver, cuda) if devices else Detection(_amd_gpus())
-    return _detection_after(failures)
+            if devices:
+                return _nvidia_detection(devices, driver, cuda)
+            return Detection(_amd_gpus(knowledge))
+    return _detection_after(failures, knowledge)
 
 
 def _query_nvml() -> _Answer:
@@ -200,7 +204,7 @@ def _named_device(devices: list[_Device], entry: str) -> _Device | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def _detection_after(failures: list[_QueryError]) -> Detection:
+def _detection_after(failures: list[_QueryError], knowledge: Knowledge) -> Detection:
     """Tell a machine that has no NVIDIA GPU from one whose GPU cannot be read."""
     codes = {failure.code for failure in failures}
     if _VERSION_MISMATCH in codes:
@@ -214,7 +218,7 @@ def _detection_after(failures: list[_QueryError]) -> Detection:
         return Detection(None, remark=str(telling))
     if _has_nvidia_card():
         return Detection(None, remark=_NOT_LOADED)
-    return Detection(_amd_gpus())
+    return Detection(_amd_gpus(knowledge))
 
 
 def _has_nvidia_card() -> bool:
@@ -226,15 +230,26 @@ def _has_nvidia_card() -> bool:
     return False
 
 
-def _amd_gpus() -> tuple[Gpu, ...]:
+def _amd_gpus(knowledge: Knowledge) -> tuple[Gpu, ...]:
+    """Ask ROCm's own program, or without that the kernel: torch's wheels need no ROCm installed."""
     name = "rocm_agent_enumerator"
-    program = shutil.which(name) or shutil.which(f"/opt/rocm/bin/{name}")
-    if program is None:
-        return ()
-    _, output = _run(program)
-    agents = dict.fromkeys(output.split())
-    chips = [agent for agent in agents if agent.startswith("gfx") and agent != _ROCM_CPU_AGENT]
-    return tuple(Gpu(f"AMD ROCm {chip}", vendor="amd") for chip in chips)
+    if program := shutil.which(name) or shutil.which(f"/opt/rocm/bin/{name}"):
+        # A feature may follow an architecture, as in gfx90a:xnack-.
+        chips = [agent.partition(":")[0] for agent in _run(program)[1].split()]
+    else:
+        # The kernel also lists the graphics part of many a laptop's processor.
+        chips = [chip for chip in _kernel_amd_chips() if knowledge.torch.is_built_for(chip)]
+    gpus = (chip for chip in chips if chip.startswith("gfx") and chip != _ROCM_CPU_AGENT)
+    return tuple(Gpu(f"AMD ROCm {chip}", None, "amd", chip) for chip in dict.fromkeys(gpus))
+
+
+def _kernel_amd_chips() -> Iterator[str]:
+    """Yield the architecture of each node of AMD's compute driver, where 90010 is gfx90a."""
+    for path in sorted(_AMD_NODES.glob("*/properties")):
+        with suppress(OSError):
+            if number := re.search(r"^gfx_target_version (\d+)$", path.read_text(), re.M):
+                major, rest = divmod(int(number[1]), 10000)
+                yield f"gfx{major}{rest // 100:x}{rest % 100:x}"
 
 
 def _is_apple_silicon() -> bool:

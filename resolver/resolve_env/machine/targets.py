@@ -1,6 +1,7 @@
 """Targets that are described by flags, by name or in a lock, rather than detected."""
 
 import re
+import sys
 from collections.abc import Mapping
 from functools import partial
 
@@ -22,11 +23,13 @@ _DRIVER = re.compile(r"[Rr]?(?P<version>\d{3,4}(?:\.\d+){0,2})")
 
 def read_target(table: Table, knowledge: Knowledge) -> Target:
     """Return the target that a table's target keys describe. Its other keys are left alone."""
-    gpu_names = _gpu_names(table)
+    gpus = _parse_gpus(table, _gpu_names(table), knowledge)
+    is_a_mac = any(gpu.vendor == "apple" for gpu in gpus or ())
+    usual_platform = Platform.parse("macos") if is_a_mac and sys.platform != "darwin" else None
     return Target(
         python=table.parsed("python-version", _parse_python),
-        platform=table.parsed("platform", Platform.parse),
-        gpus=_parse_gpus(table, gpu_names, knowledge),
+        platform=table.parsed("platform", Platform.parse) or usual_platform,
+        gpus=gpus,
         driver=table.parsed("driver", _parse_driver),
         free_threaded=table.text("python-version").endswith("t"),
     )

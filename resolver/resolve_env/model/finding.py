@@ -10,7 +10,11 @@ from resolve_env.model.rule import SEVERITIES, Severity
 
 Confidence = Literal["high", "medium", "low"]
 
+RUNS_ON_CPU, NEEDS_CUDA, NO_AMD_KERNELS = "runs-on-cpu", "needs-cuda", "torch-amd-architecture"
 BUILT_IN_CHECKS = (
+    RUNS_ON_CPU,
+    NEEDS_CUDA,
+    NO_AMD_KERNELS,
     "contradictory-pins",
     "unmet-requirement",
     "shared-module",
@@ -31,6 +35,9 @@ BUILD_PREFIX = "build-"
 VERIFY_PREFIX = "verify-"
 RUN_PREFIX = "run-"
 CHANGE_PREFIX = "changed-"
+OVERLAP_PREFIX = "overlap-"
+TAG_PREFIX = f"{BUILD_PREFIX}tag-"
+_LEARNED = (LINK_PREFIX, BUILD_PREFIX, VERIFY_PREFIX, RUN_PREFIX, CHANGE_PREFIX, OVERLAP_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ NO_LINK_CHECK = Unchecked("Imports between packages", "the link check is off")
 
 def is_learned(rule_id: str) -> bool:
     """Whether an id is of something that other evidence found, and not of a rule file."""
-    return rule_id.startswith((LINK_PREFIX, BUILD_PREFIX, VERIFY_PREFIX, RUN_PREFIX, CHANGE_PREFIX))
+    return rule_id.startswith(_LEARNED)
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

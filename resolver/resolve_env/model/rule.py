@@ -47,7 +47,8 @@ class Conditions:
 
     def depends_on_build_of(self, name: str) -> bool:
         """Whether this package is judged by how it was built, and not by its version alone."""
-        return name == TORCH and bool(self.cuda or self.build)
+        built = TORCH if TORCH in self.packages else self.at_fault
+        return name == built and bool(self.cuda or self.build)
 
     def __str__(self) -> str:
         """Return the conditions in words. A ledger entry's digest depends on this text."""
@@ -133,6 +134,8 @@ class Rule:
     """Why the rule no longer counts, if it does not."""
     aliases: tuple[str, ...] = ()
     """The ids of the rules that were merged into this one."""
+    repeats: str = ""
+    """The id of a rule that says the same, wherever both are broken."""
     probe: Probe | None = None
     file: str = ""
 

@@ -78,6 +78,8 @@ class Gpu:
     capability: Version | None = None
     """NVIDIA's compute capability."""
     vendor: str = "nvidia"
+    architecture: str = field(default="", compare=False)
+    """What AMD's compilers call it, such as gfx942, if that is known."""
 
     @property
     def is_nvidia(self) -> bool:
@@ -110,8 +112,8 @@ class Target:
         return tuple(gpu for gpu in self.gpus or () if gpu.is_nvidia)
 
     def with_likely_platform(self) -> "Target":
-        """Return the target, taking an NVIDIA GPU with no platform to mean x86_64 Linux."""
-        if self.nvidia_gpus and not self.platform:
+        """Return the target, taking a graphics card with no platform to mean x86_64 Linux."""
+        if any(gpu.vendor != "apple" for gpu in self.gpus or ()) and not self.platform:
             return replace(self, platform=Platform.parse("linux"))
         return self
 

@@ -25,7 +25,10 @@ _ORDINARY_FROM_CUDA_13_2 = {72, 87}
 
 @dataclass(frozen=True)
 class TorchBuild:
-    """One build of torch. An architecture is a compute capability times ten, so 7.5 is 75."""
+    """One build of torch, or of another package that carries CUDA code.
+
+    An architecture is a compute capability times ten, so 7.5 is 75.
+    """
 
     backend: str
     """cuda, rocm, xpu or cpu."""
@@ -34,6 +37,8 @@ class TorchBuild:
     """The architectures that have machine code; empty where they are not known."""
     ptx: tuple[int, ...] = ()
     """The architectures that have PTX, which the driver can compile for newer GPUs."""
+    least: int = 0
+    """The lowest architecture that it supports, where that is known apart from the lists."""
 
     @property
     def is_fully_known(self) -> bool:
@@ -42,8 +47,10 @@ class TorchBuild:
 
     def has_kernels_for(self, capability: Version) -> bool:
         """Whether it runs on a GPU. Machine code for X.y runs on X.z if z >= y, and PTX on any."""
-        chip = capability.major * 10 + capability.minor
+        chip = architecture_of(capability)
         is_recent = self.cuda is not None and self.cuda >= Version("13.2")
+        if self.least:
+            return chip >= self.least
         if chip in _TEGRA and not (is_recent and chip in _ORDINARY_FROM_CUDA_13_2):
             return chip in self.sm
         same_family = [sm for sm in self.sm if sm // 10 == capability.major and sm not in _TEGRA]
@@ -51,6 +58,11 @@ class TorchBuild:
 
     def __str__(self) -> str:
         return f"CUDA {self.cuda}" if self.cuda else self.backend.upper()
+
+
+def architecture_of(capability: Version) -> int:
+    """Return 75 for the compute capability 7.5."""
+    return capability.major * 10 + capability.minor
 
 
 def variant_of_label(label: str) -> str:

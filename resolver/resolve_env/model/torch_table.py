@@ -1,6 +1,6 @@
 """The table of torch builds: each one's CUDA version and architectures, and the driver it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -32,6 +32,10 @@ class TorchTable(Struct, frozen=True):
     """The ids of the rules that another build of the same release may not break."""
     rows: tuple[_Row, ...]
     driver_floors: Mapping[str, Mapping[str, str]]
+    cxx11_abi: Mapping[str, str]
+    """The releases that have the C++11 ABI, by variant; "" stands for every other variant."""
+    rocm_architectures: Mapping[str, list[str]]
+    """The AMD GPUs that each variant has kernels for, where that is known."""
 
     @staticmethod
     def from_toml(data: Mapping[str, Any]) -> "TorchTable":
@@ -41,6 +45,8 @@ class TorchTable(Struct, frozen=True):
             build_rules=tuple(data["build-rules"]),
             rows=tuple(map(_read_row, data["build"])),
             driver_floors=data["driver-floor"],
+            cxx11_abi=data["cxx11-abi"],
+            rocm_architectures={key: text.split() for key, text in data["rocm"].items()},
         )
 
     def build(
@@ -68,6 +74,34 @@ class TorchTable(Struct, frozen=True):
         """Whether a variant may have kernels for a GPU: some known build has, or none is known."""
         builds = [row.build for row in self.rows if variant in row.variants]
         return not builds or any(build.has_kernels_for(capability) for build in builds)
+
+    def has_cxx11_abi(self, version: Version, platform: Platform | None) -> bool | None:
+        """Whether a build has the C++11 ABI; None if that is not known."""
+        variant = variant_of_label(version.local or "")
+        is_known = not version.is_prerelease and (
+            variant in ("", "cpu") or cuda_of_variant(variant)
+        )
+        if not (is_known and platform and platform.is_one_of(("linux-x86_64",))):
+            return None
+        return version in Bounds(self.cxx11_abi.get(variant, self.cxx11_abi[""]))
+
+    def is_built_for(self, architecture: str) -> bool:
+        """Whether any ROCm build has kernels for an AMD architecture."""
+        return any(architecture in each for each in self.rocm_architectures.values())
+
+    def rocm_variants_for(self, architectures: Collection[str]) -> list[str]:
+        """Return the ROCm builds that have kernels for these GPUs, newest first; failing that, all.
+
+        A build whose list is not known is taken to keep that of the one before it.
+        """
+        rocm = [variant for variant in self.variants if variant.startswith("rocm")]
+        fitting = []
+        built_for: list[str] = []
+        for variant in reversed(rocm):
+            built_for = self.rocm_architectures.get(variant, built_for)
+            if set(built_for).issuperset(architectures):
+                fitting.append(variant)
+        return fitting[::-1] or rocm
 
     def driver_floor(self, cuda: Version, platform: Platform | None) -> Version | None:
         """Return the oldest driver that runs machine code built with this CUDA version."""

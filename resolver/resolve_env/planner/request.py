@@ -45,6 +45,8 @@ _FOR_A_PART = re.compile(
     r"(?![a-z])|^(?!setup\.py).*\.py$",
     re.I,
 )
+# As in uv, an override with this marker leaves a package out.
+_NEVER = 'sys_platform == "never"'
 
 
 @dataclass(frozen=True)
@@ -232,6 +234,7 @@ def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
         listed = Inputs(files=inputs.files, notices=inputs.notices)
         read_requirements(path, listed)
         inputs.overrides += listed.demands
+        inputs.replaced |= {each.name for each in listed.demands if str(each.marker) == _NEVER}
     if settings.from_env:
         inputs.demands += _installed_demands(settings)
     if any(demand.conda for demand in inputs.demands):

@@ -154,9 +154,8 @@ def _loadable_variants(request: Request) -> list[str]:
     if target.gpus is None:
         raise InputError("--torch-backend auto needs to know the target's gpu", "add --gpu")
     if not target.nvidia_gpus:
-        has_amd = any(gpu.vendor == "amd" for gpu in target.gpus)
-        rocm = [variant for variant in table.variants if variant.startswith("rocm")]
-        return rocm if has_amd else ["cpu"]
+        amd = [gpu.architecture for gpu in target.gpus if gpu.vendor == "amd"]
+        return table.rocm_variants_for(list(filter(None, amd))) if amd else ["cpu"]
     if target.driver is None:
         raise InputError("--torch-backend auto needs to know the target's driver", "add --driver")
     capabilities = [gpu.capability for gpu in target.nvidia_gpus if gpu.capability]

@@ -25,6 +25,7 @@ class StoredRule(Struct, array_like=True, dict=True):
     """An encoded rule, with what is needed to tell whether it is wanted."""
 
     ids: tuple[str, ...]
+    repeats: str
     packages: tuple[str, ...]
     uses: tuple[str, ...]
     is_advice: bool
@@ -82,4 +83,6 @@ def _read(folder: str, state: str) -> tuple[StoredRule, ...]:
 def _stored(rule: Rule) -> StoredRule:
     is_advice, is_withdrawn = not rule.when, bool(rule.withdrawn)
     encoded = Raw(msgpack.encode(rule))
-    return StoredRule(rule.ids, rule.packages, rule.uses, is_advice, is_withdrawn, encoded)
+    return StoredRule(
+        rule.ids, rule.repeats, rule.packages, rule.uses, is_advice, is_withdrawn, encoded
+    )

@@ -17,7 +17,7 @@ from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Gpu, Target, driver_text
-from resolve_env.model.torch_build import TorchBuild
+from resolve_env.model.torch_build import TORCH, TorchBuild
 from resolve_env.model.torch_table import is_driver_below
 
 BuildOf = Callable[[Version], TorchBuild | None]
@@ -68,6 +68,11 @@ class PackageSet:
     def __contains__(self, name: str) -> bool:
         return name in self.versions or name in self.unversioned
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every package that is present."""
+        return (*self.versions, *self.unversioned)
+
     def with_versions(self, versions: Mapping[str, Version]) -> "PackageSet":
         """Return the same set, with these packages added or moved."""
         return replace(self, versions={**self.versions, **versions})
@@ -93,18 +98,13 @@ class Matcher:
         self.build_of = build_of or self._tabled_build
 
     def matches(self, rules: Iterable[Rule], packages: PackageSet) -> Iterator[Match]:
-        """Yield each rule that is not clear, with conditions that are broken if any are."""
-        for rule in rules:
-            best: Match | None = None
-            for when in rule.when:
-                answer = self.judge(when, packages)
-                if answer.is_broken:
-                    best = Match(rule, when, answer)
-                    break
-                if best is None and answer.verdict is Verdict.UNKNOWN:
-                    best = Match(rule, when, answer)
-            if best:
-                yield best
+        """Yield each rule that is not clear, with conditions that are broken if any are.
+
+        One that only repeats a broken rule is left out.
+        """
+        found = list(self._each_match(rules, packages))
+        broken = {match.rule.id for match in found if match.answer.is_broken}
+        return (match for match in found if match.rule.repeats not in broken)
 
     def broken(self, rules: Iterable[Rule], packages: PackageSet) -> list[Match]:
         """Return the rules that are certainly broken."""
@@ -138,6 +138,8 @@ class Matcher:
             return _CLEAR
         if not when.depends_on_build_of(name):
             return _BROKEN
+        if name != TORCH:
+            return self._cuda_code_fault(when.build, name, version)
         build = self.build_of(version)
         if build is None:
             why = f"that of torch {version} is not known"
@@ -149,6 +151,26 @@ class Matcher:
         if when.build:
             return self._build_fault(when.build, f"torch {version} ({build})", build)
         return Answer(Verdict.BROKEN, detail=f"torch {version} is built for {build}.")
+
+    def _each_match(self, rules: Iterable[Rule], packages: PackageSet) -> Iterator[Match]:
+        for rule in rules:
+            best: Match | None = None
+            for when in rule.when:
+                answer = self.judge(when, packages)
+                if answer.is_broken:
+                    best = Match(rule, when, answer)
+                    break
+                if best is None and answer.verdict is Verdict.UNKNOWN:
+                    best = Match(rule, when, answer)
+            if best:
+                yield best
+
+    def _cuda_code_fault(self, fault: str, name: str, version: Version) -> Answer:
+        """Judge the `build` condition for a package other than torch."""
+        build = self.knowledge.cuda_code.build(name, version, self.target.platform)
+        if build is None:
+            return _unknown(f"GPU rules for {name}", "what this release was built for is not known")
+        return self._build_fault(fault, f"{name} ({build})", build)
 
     def _tabled_build(self, version: Version) -> TorchBuild | None:
         return self.knowledge.torch.build(version, self.target.platform)
@@ -199,19 +221,22 @@ class Matcher:
         if when.driver:
             yield _broken_if(target.driver in when.driver) if target.driver else _unknown_driver()
 
-    def _build_fault(self, fault: str, torch: str, build: TorchBuild) -> Answer:
-        """Judge the `build` condition. `torch` names the release and its build, for the detail."""
+    def _build_fault(self, fault: str, subject: str, build: TorchBuild) -> Answer:
+        """Judge the `build` condition. `subject` names the package and its build."""
         if fault == "cpu-only":
-            return _broken_if(build.backend == "cpu", f"{torch} has no CUDA support.")
+            return _broken_if(build.backend == "cpu", f"{subject} has no CUDA support.")
         if build.cuda is None:
             return _CLEAR
         if fault == "driver-too-old":
-            return self._driver_too_old(torch, build.cuda)
-        if not build.sm:
-            return _unknown("GPU architectures", f"those of {torch} are not known")
-        return _any_of(_lacks_kernels(torch, build, gpu) for gpu in self.target.nvidia_gpus)
+            return self._driver_too_old(subject, build.cuda)
+        answer = _CLEAR
+        if build.sm or build.least:
+            answer = _any_of(_lacks_kernels(subject, build, gpu) for gpu in self.target.nvidia_gpus)
+        if build.sm or answer.is_broken:
+            return answer
+        return _unknown("GPU architectures", f"those of {subject} are not known")
 
-    def _driver_too_old(self, torch: str, cuda: Version) -> Answer:
+    def _driver_too_old(self, subject: str, cuda: Version) -> Answer:
         driver, table = self.target.driver, self.knowledge.torch
         if driver is None:
             return _unknown_driver()
@@ -223,7 +248,7 @@ class Matcher:
             floor = table.highest_driver_floor
             if cuda.major < 11 or driver >= floor:
                 return _unknown("Driver rules", f"the oldest driver for CUDA {cuda} is not known")
-        needs = f"{torch} needs driver {driver_text(floor)} or newer"
+        needs = f"{subject} needs driver {driver_text(floor)} or newer"
         detail = f"{needs}; the target has {driver_text(driver)}."
         return _broken_if(is_driver_below(driver, floor), detail)
 
@@ -247,11 +272,14 @@ def _capability_within(gpu: Gpu, bounds: Bounds) -> Answer:
     return _broken_if(gpu.capability in bounds) if gpu.capability else _unknown_capability(gpu)
 
 
-def _lacks_kernels(torch: str, build: TorchBuild, gpu: Gpu) -> Answer:
+def _lacks_kernels(subject: str, build: TorchBuild, gpu: Gpu) -> Answer:
     if gpu.capability is None:
         return _unknown_capability(gpu)
-    built_for = ", ".join(f"{sm // 10}.{sm % 10}" for sm in build.sm)
-    detail = f"{torch} has kernels for capabilities {built_for}; the GPU is {gpu}."
+    if build.least:
+        built_for = f"capability {build.least / 10} or newer"
+    else:
+        built_for = "capabilities " + ", ".join(str(sm / 10) for sm in build.sm)
+    detail = f"{subject} has kernels for {built_for}; the GPU is {gpu}."
     return _broken_if(not build.has_kernels_for(gpu.capability), detail)
 
 

@@ -28,6 +28,7 @@ class _RuleKeys(Struct, kw_only=True, rename="kebab"):
     format: int = 1
     id: str
     aliases: Texts = ()
+    repeats: str = ""
     summary: str
     remedy: str
     severity: Severity = "error"
@@ -89,6 +90,7 @@ def read_rule(path: Path) -> Rule:
     rule = Rule(
         id=table.convert("id", _rule_id, keys.id),
         aliases=table.each("aliases", _rule_id),
+        repeats=table.parsed("repeats", _rule_id) or "",
         summary=_unwrapped(keys.summary),
         remedy=_unwrapped(keys.remedy),
         severity=keys.severity,
@@ -155,7 +157,7 @@ def _read_conditions(table: Table, wheels_only: bool) -> Conditions:
         raise table.error("absent", f"{min(both)} is also in packages, so this can never hold")
     if strangers := set(when.checkout).difference(when.packages):
         raise table.error("checkout", f"{min(strangers)} must also be in packages")
-    if when.depends_on_build_of(TORCH) and TORCH not in when.packages:
+    if (when.cuda or when.build == "cpu-only") and TORCH not in when.packages:
         key = "cuda" if when.cuda else "build"
         raise table.error(key, "this describes the torch build", 'add torch = "*" to packages')
     return when

@@ -38,6 +38,8 @@ def samples(
         for when in rule.when:
             if bounds := when.packages.get(name) or when.unless.get(name):
                 edges.update(_edges(str(bounds)))
+            if when.depends_on_build_of(name):
+                edges.update(_edges(",".join(knowledge.cuda_code.edges(name))))
     just_above = {_version((*edge.release, *_JUST_ABOVE)) for edge in edges}
     return sorted(allowed.filter(edges | just_above, prereleases=True))
 

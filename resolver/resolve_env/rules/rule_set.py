@@ -92,7 +92,7 @@ class RuleSet:
     def _standing(self, ignored: Collection[str]) -> Iterator[StoredRule]:
         left_out = set(ignored)
         for each in self._stored:
-            if not each.is_withdrawn and left_out.isdisjoint(each.ids):
+            if not each.is_withdrawn and left_out.isdisjoint((*each.ids, each.repeats)):
                 yield each
 
 

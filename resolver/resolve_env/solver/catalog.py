@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cache, partial
 from itertools import islice
 
@@ -235,7 +236,12 @@ class Catalog:
         has_sdist = not all(file.is_wheel for file in files)
         python = f"Python {self._python.major}.{self._python.minor}"
         sdist = "--only-binary forbids its sdist" if has_sdist else "no sdist"
-        return ChosenFile(None, f"has no wheel for {python} on {self._platform}, and {sdist}")
+        problem = f"has no wheel for {python} on {self._platform}, and {sdist}"
+        patterns = (
+            self.knowledge.devices.useless_on_a_mac if self._platform.system == "macos" else ()
+        )
+        needs_cuda = any(fnmatchcase(name, pattern) for pattern in patterns)
+        return ChosenFile(None, "needs CUDA, which no Mac has" if needs_cuda else problem)
 
     def _preference(self, file: File) -> tuple[bool, bool, int, int]:
         """Sort the best file first: not yanked, a wheel, the closest tag, the latest build."""

@@ -16,7 +16,7 @@ from resolve_env.model.demand import Demand
 from resolve_env.model.finding import RUN_PREFIX, VERIFY_PREFIX
 from resolve_env.model.rule import Rule
 from resolve_env.solver.candidates import Candidates
-from resolve_env.solver.problem import Problem, Solution, versions_of
+from resolve_env.solver.problem import Choice, Problem, Solution, versions_of
 from resolve_env.solver.proof import ConflictError, Proof
 from resolve_env.solver.release_set import newer_than
 from resolve_env.solver.search import search, search_or_none
@@ -62,7 +62,7 @@ def solve_and_explain(problem: Problem, explain: Collection[str] = ()) -> Resolu
     while True:
         effects = _RuleEffects(solve(problem), explain)
         resolution = effects.shorten_and_explain()
-        floors = effects.floors_above_hollow_releases(resolution)
+        floors = effects.floors_above_false_escapes(resolution)
         too_dear = [
             rule
             for held in resolution.held_back.values()
@@ -178,25 +178,36 @@ class _RuleEffects:
                 held_back[name] = held
         return Resolution(solution, self._problem, held_back)
 
-    def floors_above_hollow_releases(self, resolution: Resolution) -> list[Demand]:
-        """Return bounds against each release that escapes a rule by declaring no dependencies.
-
-        Where later releases declare some, such a release only hides them.
-        """
+    def floors_above_false_escapes(self, resolution: Resolution) -> list[Demand]:
+        """Return bounds against each release that escapes a rule by not being what is wanted."""
         floors = []
         for name, choice in resolution.solution.items():
             held = resolution.held_back.get(name)
             has_run = held and any(rule.id.startswith(_SEEN_TO_RUN) for rule in held.rules)
-            if held and not has_run and self._is_hollow(name, choice.position):
+            if held and not has_run and (flaw := self._flaw_of_older(name, choice)):
                 version = choice.version
-                why = f"{name} {version} and older are no way out: it declares no dependencies"
+                why = f"{name} {version} and older are no way out: {flaw}"
                 floors.append(Demand(name, SpecifierSet(f">{version.public}"), why=why))
         return floors
 
-    def _is_hollow(self, name: str, position: int) -> bool:
-        if name not in self._baseline or self._catalog.metadata(name, position).requires:
-            return False
-        return len(self._catalog.requires(name, self._baseline[name].position)) > _FEW_DEPENDENCIES
+    def _flaw_of_older(self, name: str, choice: Choice) -> str:
+        """Say why a release cannot stand in for the baseline's; "" if it can."""
+        baseline, catalog = self._baseline.get(name), self._catalog
+        if baseline is None:
+            return ""
+        # Where later releases declare dependencies, one without any only hides them.
+        is_bare = not catalog.metadata(name, choice.position).requires
+        if is_bare and len(catalog.requires(name, baseline.position)) > _FEW_DEPENDENCIES:
+            return "it declares no dependencies"
+        since = catalog.knowledge.interface_since(name)
+        if since and choice.version < since <= baseline.version:
+            return f"code for {name} {since} cannot use it"
+        asked = {
+            extra for each in self._problem.demands if each.name == name for extra in each.extras
+        }
+        offered = asked & catalog.extras(name, baseline.position)
+        lost = offered - catalog.extras(name, choice.position)
+        return f"it has no extra {min(lost)!r}" if lost else ""
 
     def _shorten_long_walks(self, solution: Solution) -> Solution:
         """Where a rule sent a package to an old release, let others give way if they stay newer.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File
@@ -9,6 +10,7 @@ from resolve_env.index.remote_zip import Member, RemoteZip
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
 from resolve_env.link.summary.workers import Workers
 from resolve_env.model.numpy_marks import ARRAY_API, NUMPY, VERSION_MARKS, numpy_use
+from resolve_env.model.overlap import CODE_ENDING
 from resolve_env.model.side_code import SIDE_FOLDERS
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Once
@@ -23,6 +25,14 @@ _NONE_BUILT_FOR_NUMPY2_BEFORE = "2024-03"
 _LARGEST_EXTENSION_READ = 16 << 20
 _DTYPE_CHECK = b"size changed, may indicate binary incompatibility"
 _NOT_INSTALLED = re.compile(rf"({SIDE_FOLDERS}|scripts|setup|conftest)\b")
+_CODE = re.compile(f"{CODE_ENDING}$")
+
+
+class _Listing(NamedTuple):
+    """The members of a wheel that matter, by the paths that they are installed at."""
+
+    importable: dict[str, Member]
+    libraries: dict[str, Member]
 
 
 class PublishedTree(Tree):
@@ -52,28 +62,36 @@ class WheelTree(PublishedTree):
         self._zip = Once[None, RemoteZip](
             lambda _: RemoteZip(index.transport, file.url, file.sha256)
         )
-        self._members = Once[None, dict[str, Member]](self._list_members)
+        self._listing = Once[None, _Listing](self._list_members)
         self._fetch_block_once = Once[int, None](self._fetch_block)
+
+    @property
+    def _members(self) -> dict[str, Member]:
+        return self._listing(None).importable
 
     def files(self) -> Collection[str]:
         """Return the paths that its importable files would be installed at."""
-        return self._members(None)
+        return self._members
+
+    def code_checksums(self) -> Mapping[str, str]:
+        """Return the checksum of each module and shared library, from the wheel's directory."""
+        members = self._members | self._listing(None).libraries
+        return {path: _checksum(members[path]) for path in filter(_CODE.search, members)}
 
     def checksum(self, path: str) -> str:
         """Return a file's checksum from the wheel's directory, without fetching the file."""
-        member = self._members(None)[path]
-        return f"{member.crc} {member.size}"
+        return _checksum(self._members[path])
 
     def read(self, path: str) -> bytes:
         """Return the content of a file."""
-        member = self._members(None)[path]
+        member = self._members[path]
         with self._index.blaming(self._file):
             self._fetch_block_once(member.offset // _BLOCK_BYTES)
             return self._zip(None).read(member)
 
     def packed_size(self, path: str) -> int:
         """Return how many bytes it takes to fetch a file."""
-        return self._members(None)[path].packed_size
+        return self._members[path].packed_size
 
     def is_small(self, path: str) -> bool:
         """Whether a binary is quick enough to fetch for what it was built against."""
@@ -93,7 +111,7 @@ class WheelTree(PublishedTree):
         use = cache.get(key, str)
         if use is None:
             with self._index.blaming(self._file):
-                content = self._zip(None).read(self._members(None)[path])
+                content = self._zip(None).read(self._members[path])
             marks = [mark for mark in VERSION_MARKS if mark in content]
             use = numpy_use(marks) if ARRAY_API in content else "none"
             # A Cython module that only declares NumPy's types checks their sizes instead.
@@ -106,22 +124,25 @@ class WheelTree(PublishedTree):
     def prefetch(self, paths: Iterable[str]) -> None:
         """Fetch several files in few requests."""
         with self._index.blaming(self._file):
-            self._zip(None).prefetch(self._members(None)[path] for path in paths)
+            self._zip(None).prefetch(self._members[path] for path in paths)
 
-    def _list_members(self, _: None) -> dict[str, Member]:
+    def _list_members(self, _: None) -> _Listing:
         cache = Cache("wheel-files")
-        by_path = cache.get(self.key, dict[str, Member])
-        if by_path is None:
+        listing = cache.get(self.key, _Listing)
+        if listing is None:
+            listing = _Listing({}, {})
             with self._index.blaming(self._file):
-                members = self._zip(None).members.values()
-            importable = (member for member in members if IMPORTABLE.search(member.name))
-            by_path = {_DATA_FOLDER.sub("", member.name): member for member in importable}
-            cache.put(self.key, by_path)
-        return by_path
+                for name, member in self._zip(None).members.items():
+                    if IMPORTABLE.search(name):
+                        listing.importable[_DATA_FOLDER.sub("", name)] = member
+                    elif _CODE.search(name):
+                        listing.libraries[_DATA_FOLDER.sub("", name)] = member
+            cache.put(self.key, listing)
+        return listing
 
     def _fetch_block(self, block: int) -> None:
         """Fetch all the modules in a block, since a module's neighbours are usually wanted next."""
-        members = self._members(None).values()
+        members = self._members.values()
         self._zip(None).prefetch(
             member
             for member in members
@@ -162,6 +183,10 @@ def published_tree(name: str, version: str, file: File, index: Index, workers: W
     """Return the tree of a wheel or an sdist."""
     tree_class = WheelTree if file.is_wheel else SdistTree
     return tree_class(name, version, file, index, workers)
+
+
+def _checksum(member: Member) -> str:
+    return f"{member.crc} {member.size}"
 
 
 def _installed_part(files: dict[str, bytes]) -> dict[str, bytes]:

@@ -104,6 +104,10 @@ class Tree(ABC):
         """
         return []
 
+    def code_checksums(self) -> Mapping[str, str]:
+        """Return the checksum of each module and shared library, if a listing gives those."""
+        return {}
+
     def on_disk(self, path: str) -> str:
         """Return where a file lies, if it can be edited without a change of `key`; else ""."""
         return ""

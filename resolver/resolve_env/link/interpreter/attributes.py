@@ -29,7 +29,7 @@ def module_attribute(program: Program, module: Module, name: str, frame: Frame) 
     is_written = name in module.names or isinstance(value, str)
     if name == "__version__" and is_written and "." not in module.name and module.tree:
         if module.tree is not frame.module.tree:
-            frame.run.version_read = module.owner
+            frame.run.versions_read.append(module.owner)
         return module.tree.version
     return value
 

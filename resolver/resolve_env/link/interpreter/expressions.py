@@ -267,6 +267,7 @@ def _operation(program: Program, node: Op, frame: Frame) -> object:
         return node.sign == "NotIn" if is_unset else UNKNOWN
     if compares_versions(node.sign, operands):
         program.comparisons += 1
+        program.last_compared = operands
     return operate(node.sign, operands)
 
 

@@ -150,7 +150,7 @@ def _parse_version(text: object) -> object:
 
 def _installed_version(world: World, distribution: str, run: Run) -> object:
     if tree := world.by_name.get(distribution):
-        run.version_read = distribution
+        run.versions_read.append(distribution)
         return tree.version or UNKNOWN
     if world.complete and distribution not in world.knowledge.seed_packages:
         run.throw(kinds_of("PackageNotFoundError"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from types import MethodType
+from typing import Any
 
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.interpreter.values import Frame, Function, Module
@@ -48,6 +49,8 @@ class Program:
         """The function whose decorators are being tried, while they are."""
         self.comparisons = 0
         """How many versions have been compared so far."""
+        self.last_compared: list[Any] = []
+        """The two sides of the last such comparison."""
         self._read_in_full = read_in_full
 
     def reads_lazily(self, module: str) -> bool:

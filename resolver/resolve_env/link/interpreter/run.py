@@ -71,8 +71,8 @@ class Run:
     calls: list[object] = field(default_factory=list)
     """The functions that have been entered and not yet left."""
     calls_left: int = _MOST_DEEP_CALLS
-    version_read: str = ""
-    """The distribution whose version was last asked for."""
+    versions_read: list[str] = field(default_factory=list)
+    """The distributions whose versions have been asked for, in order."""
 
     def catches(self, kinds: frozenset[str]) -> bool:
         """Whether a `try` around the current step would catch an error of these kinds."""

@@ -20,7 +20,9 @@ def compares_versions(sign: str, operands: list[Any]) -> bool:
 
 def refuse_version(program: Program, comparisons_before: int, frame: Frame) -> None:
     """Follow a failed `assert` or a `raise`. If a version decided it, that is a broken link."""
-    provider = frame.run.version_read
+    read = frame.run.versions_read[::-1]
+    # Code often reads several versions first, and then tests each.
+    provider = next((name for name in read if _was_compared(program, name)), "".join(read[:1]))
     is_at_import = not frame.run.calls or not frame.run.deep
     has_compared = program.comparisons > comparisons_before
     if provider and is_at_import and has_compared and not frame.run.guards:
@@ -41,3 +43,11 @@ def check_generated_code(program: Program, callee: str, arguments: list[Any], fr
     if Version(tree.version) not in Bounds(needs):
         miss = miss_at(frame, 0, tree.name, module, callee.rpartition(".")[2], "", "generated")
         fail_with(replace(miss, needs=needs), frame)
+
+
+def _was_compared(program: Program, name: str) -> bool:
+    """Whether one side of the last comparison begins with the numbers of a package's version."""
+    tree = program.world.by_name.get(name)
+    release = Version(tree.version).release if tree and tree.version else ()
+    sides = (each.release if isinstance(each, Version) else each for each in program.last_compared)
+    return any(release and side[: len(release)] == release for side in sides)

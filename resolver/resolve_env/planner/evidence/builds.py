@@ -1,25 +1,21 @@
 """Builds as evidence: a lock must install, so a release with a wheel is preferred."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.finding import BUILD_PREFIX, Finding
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Conditions, Rule
+from resolve_env.planner.cost import longest_walk, meeting
 from resolve_env.planner.plan import Objection, Plan
 from resolve_env.solver.catalog import Catalog
-from resolve_env.solver.effort import SHARE_FOR_ADVICE, SearchLimitError
-from resolve_env.solver.policy import LONG_WALK_DAYS, solve
-from resolve_env.solver.proof import ConflictError
+from resolve_env.solver.policy import LONG_WALK_DAYS
 from resolve_env.solver.wheels import (
     known_build_fault,
     lacks_its_wheel,
     may_not_build,
     python_with_a_wheel,
 )
-
-_MOST_TRIES = 24
 
 
 class BuildEvidence:
@@ -44,7 +40,8 @@ class BuildEvidence:
             if stays and not fault:
                 continue
             rule = rule_against_building(catalog, name, position)
-            if _costs_little(rule, plan):
+            other = meeting(rule, plan)
+            if other and longest_walk(plan, other, plan.versions) <= LONG_WALK_DAYS:
                 objections.append(Objection(rule, may_move_pins=False))
         return objections
 
@@ -75,22 +72,6 @@ def rule_against_building(catalog: Catalog, name: str, position: int) -> Rule:
     remedy = f"Keep to this, or set it aside with --ignore {rule_id}."
     when = Conditions({name: bounds})
     return Rule(rule_id, _summary(catalog, name, position), remedy, when=(when,), evidence="source")
-
-
-def _costs_little(rule: Rule, plan: Plan) -> bool:
-    """Whether a solution meets a rule without a long walk back for any package."""
-    problem = replace(plan.resolution.problem.with_rules([rule]), most_tries=_MOST_TRIES)
-    try:
-        with problem.effort.at_most(SHARE_FOR_ADVICE):
-            other = solve(problem).solution
-    except (ConflictError, SearchLimitError):
-        return False
-    return all(
-        problem.catalog.releases(name).days_between(other[name].position, choice.position)
-        <= LONG_WALK_DAYS
-        for name, choice in plan.resolution.solution.items()
-        if name in other
-    )
 
 
 def _summary(catalog: Catalog, name: str, position: int) -> str:
