@@ -8,6 +8,7 @@
     (?x)(^|/)(
       [^/]*(requirements|constraints)[^/]*\.(txt|in|lock)
       |requirements/[^/]+\.(txt|in|lock)
+      |(locks|lockfiles)/.+\.(txt|lock)
       |pyproject\.toml|pylock(\.[^./]+)?\.toml|uv\.lock|poetry\.lock
       |environment[^/]*\.ya?ml
     )$

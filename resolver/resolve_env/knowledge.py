@@ -23,6 +23,7 @@ from resolve_env.model.cuda_table import CudaTable
 from resolve_env.model.device_facts import DeviceFacts
 from resolve_env.model.overlap import OverlapFacts
 from resolve_env.model.torch_build import TORCH
+from resolve_env.model.torch_extension import ExtensionFacts
 from resolve_env.model.torch_table import TorchTable
 from resolve_env.model.workload import Workload
 from resolve_env.system.files import read_bytes, read_toml
@@ -128,6 +129,11 @@ class Knowledge:
     def build_faults(self) -> tuple[BuildFault, ...]:
         """The known reasons why sdists do not build."""
         return convert(self._read("builds.toml")["fault"], tuple[BuildFault, ...])
+
+    @cached_property
+    def torch_extensions(self) -> ExtensionFacts:
+        """What it takes to compile packages against torch."""
+        return convert(self._read("torch-extensions.toml"), ExtensionFacts)
 
     @cached_property
     def changed_calls(self) -> tuple[ChangedCall, ...]:

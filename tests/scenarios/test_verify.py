@@ -1,7 +1,10 @@
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
+from resolve_env.machine.gpus import Detection
+from resolve_env.model.target import Gpu
 from support.project import Venv, lock, pins, run, write, write_rule
 
 pytestmark = pytest.mark.usefixtures("without_uv")
@@ -114,3 +117,34 @@ def test_triton_is_not_probed_for_a_gpu_that_it_never_supported():
     result = verify("venv", "--gpu", "GTX 1080", "--offline")
     assert result.status == 0
     assert "triton never supported a GPU below 7.0" in result.out
+
+
+ONNXRUNTIME_WITHOUT_CUDA = """
+import numpy
+class InferenceSession:
+    def __init__(self, model, providers): pass
+    def get_providers(self): return ["CPUExecutionProvider"]
+    def disable_fallback(self): pass
+    def run(self, names, feed): return [numpy.Result()]
+"""
+NUMPY = "float32 = None\ndef ones(*shape): pass\nclass Result:\n def sum(self): return 16"
+
+
+@pytest.mark.parametrize(
+    ("target", "is_here", "status", "text"),
+    [
+        ("A100", True, 1, "onnxruntime fell back to the CPU"),
+        ("A100", False, 0, "on the GPU: this machine has no NVIDIA GPU"),
+        ("none", True, 0, "an onnxruntime session"),
+    ],
+)
+def test_falling_back_to_the_cpu_fails_where_the_gpu_is_meant(
+    monkeypatch, target, is_here, status, text
+):
+    found = Detection((Gpu("A100", Version("8.0")),) if is_here else ())
+    monkeypatch.setattr("resolve_env.planner.evidence.trial.detect_gpus", lambda knowledge: found)
+    venv = Venv()
+    venv.put("onnxruntime-gpu 1.26.0", "numpy", files={"onnxruntime.py": ONNXRUNTIME_WITHOUT_CUDA})
+    venv.put("numpy 2.0", files={"numpy.py": NUMPY})
+    result = run("verify", "venv", "--gpu", target)
+    assert (result.status, text in result.out) == (status, True)

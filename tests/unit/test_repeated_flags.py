@@ -6,11 +6,11 @@ from resolve_env.cli.arguments import parse
 from support.project import lock, run
 
 
-@pytest.mark.parametrize("command", ["lock", "check", "diagnose", "rules export"])
+@pytest.mark.parametrize("command", ["audit", "diagnose", "rules export"])
 def test_two_targets_are_refused(command):
     result = run(*command.split(), "--target", "v100", "--target", "h100")
     assert result.status == 2
-    assert "error: --target takes one value, but got both v100 and h100" in result.err
+    assert f"error: {command} takes one --target, but got v100 and h100" in result.err
 
 
 @pytest.mark.parametrize(

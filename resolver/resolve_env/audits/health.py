@@ -5,6 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed, name_in_record
 from resolve_env.machine.installer import INSTALLERS, install_repair, reinstall_repair
 from resolve_env.machine.interpreter import Environment
@@ -18,14 +19,17 @@ from resolve_env.system.files import shown
 _DRIFT_REMEDY = "Install the lock, or write it again."
 
 
-def unmet_requirements(installed: Installed, environment: Environment) -> Iterator[Finding]:
+def unmet_requirements(
+    installed: Installed, environment: Environment, knowledge: Knowledge
+) -> Iterator[Finding]:
     """Yield a finding for each dependency that is missing, or installed at the wrong version."""
     markers = environment.markers
     versions = installed.versions
+    stood_in_for = knowledge.overlaps.included_in(versions) - versions.keys()
     for owner in installed.distributions.values():
         for needed in requirements_of(owner.metadata, markers):
             version = versions.get(needed.name)
-            if not _satisfies(version, needed):
+            if not _satisfies(version, needed) and needed.name not in stood_in_for:
                 repair = install_repair(environment, needed.as_range())
                 yield _unmet_finding(owner, needed, version).with_repair(repair)
 

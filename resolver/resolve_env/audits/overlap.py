@@ -1,6 +1,5 @@
 """Distributions that wrote different code to the same files."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
@@ -12,11 +11,8 @@ from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.machine.installer import install_repair, pip_command
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.finding import Finding
-from resolve_env.model.overlap import CODE_ENDING, STRAY_MODULE, clashing_paths
+from resolve_env.model.overlap import CODE_IN_RECORD, STRAY_MODULE, clashing_paths
 from resolve_env.model.repair import PackageRange
-
-# The path and the hash on a line of a RECORD, if the file is Python or a shared library.
-_CODE_IN_RECORD = re.compile(rf"^(\w[^,\n]*{CODE_ENDING}),([^,\n]*)", re.M)
 
 
 def shared_modules(
@@ -26,9 +22,9 @@ def shared_modules(
     for (_, module), owners in _owners_by_module(installed).items():
         if len(owners) == 1:
             continue
-        hashes = {owner.name: dict(_CODE_IN_RECORD.findall(owner.record)) for owner in owners}
+        hashes = {owner.name: dict(CODE_IN_RECORD.findall(owner.record)) for owner in owners}
         for first, second in combinations(owners, 2):
-            paths = clashing_paths(hashes[first.name], hashes[second.name])
+            paths = _differing(hashes[first.name], hashes[second.name])
             clash = next((path for path in paths if path.startswith(module)), "")
             if clash and not knowledge.overlaps.can_live_together(first.name, second.name):
                 yield _finding(first, second, module, clash, environment, knowledge)
@@ -42,6 +38,10 @@ def _owners_by_module(installed: Installed) -> dict[tuple[Path, str], list[Distr
             if not STRAY_MODULE.match(module):
                 owners.setdefault((owner.path.parent, module), []).append(owner)
     return owners
+
+
+def _differing(first: dict[str, str], second: dict[str, str]) -> list[str]:
+    return clashing_paths(first, second, lambda path: first[path] != second[path])
 
 
 def _finding(

@@ -72,6 +72,10 @@ COMMANDS = {
         "make an environment match a lock",
         (Operand("path", "LOCK", "default: the project's", "?"),),
     ),
+    "add": Command(
+        "install into an environment, with the least change that breaks nothing",
+        (Operand("requirements", "REQUIREMENT", "as pip takes them", "*"),),
+    ),
     "why": Command(
         "say who needs a package, and what keeps it from being newer",
         (Operand("package", "PACKAGE"),),
@@ -163,17 +167,13 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(redact(message), f"see `{self.prog} --help`")
 
 
-class _OneTarget(argparse.Action):
-    """Refuses a second target, since whoever names two means both."""
+class _Targets(argparse.Action):
+    """Stores one target as its name, which is how a lock records it, and several as a list."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        first = getattr(namespace, self.dest, values)
-        if first != values:
-            raise InputError(
-                redact(f"--{self.dest} takes one value, but got both {first} and {values}"),
-                "run the command once for each",
-            )
-        setattr(namespace, self.dest, values)
+        earlier = getattr(namespace, self.dest, [])
+        names = list(dict.fromkeys([*([earlier] if isinstance(earlier, str) else earlier), values]))
+        setattr(namespace, self.dest, names if len(names) > 1 else values)
 
 
 class _LastValue(argparse.Action):
@@ -204,10 +204,13 @@ def parse(words: Sequence[str]) -> Invocation:
         return Invocation("version", {}, {})
     if left_over:
         # argparse stops taking files at the first flag, and users put more of them after it.
-        key = "files" if command == "check" else "inputs"
-        if command not in ("check", *OPTIONS["inputs"].option.commands):
+        key = {"check": "files", "add": "requirements"}.get(command, "inputs")
+        if command not in ("check", "add", *OPTIONS["inputs"].option.commands):
             parser.error(f"unexpected argument {left_over[0]}")
         given[key] = [*given.get(key, ()), *left_over]
+    if isinstance(given.get("target"), list) and command not in ("lock", "check"):
+        problem = f"{command} takes one --target, but got {' and '.join(given['target'])}"
+        raise InputError(redact(problem), "run the command once for each")
     notices = tuple(given.pop("notices", ()))
     flags = {key: value for key, value in given.items() if key in OPTIONS}
     operands = {key: value for key, value in given.items() if key not in OPTIONS}
@@ -286,10 +289,10 @@ def _flag_keywords(declared: Declaration, command: str) -> dict[str, Any]:
         choices = get_args(declared.kind)
     if choices:
         keywords |= {"choices": choices, "metavar": "|".join(choices)}
-    if get_origin(declared.kind) in (tuple, dict):
+    if declared.key == "target":
+        keywords["action"] = _Targets
+    elif get_origin(declared.kind) in (tuple, dict):
         keywords["action"] = "append"
-    elif declared.key == "target":
-        keywords["action"] = _OneTarget
     elif declared.key in _NOTICED_WHEN_OVERRIDDEN:
         keywords["action"] = _LastValue
     if option.bare_value:

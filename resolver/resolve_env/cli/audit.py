@@ -1,13 +1,11 @@
 """`resolve-env audit`."""
 
-import sys
-
 from resolve_env.cli import console
 from resolve_env.cli.arguments import Invocation
+from resolve_env.cli.asking import print_findings, user_agrees
 from resolve_env.cli.reporting import exit_status, print_report
 from resolve_env.commands.audit import EnvironmentToAudit, audit, open_environment
 from resolve_env.config.load import load_config
-from resolve_env.model.finding import Finding
 from resolve_env.model.results import NoSolutionError, Report
 
 
@@ -35,7 +33,7 @@ def _audit(subject: EnvironmentToAudit) -> Report:
 
 def _fix(subject: EnvironmentToAudit, report: Report) -> bool:
     """Show the smallest change, and install it if the user agrees. Return whether it was."""
-    from resolve_env.commands.audit_fix import install_moves, save_undo
+    from resolve_env.commands.audit_fix import install_checked, order_for, save_undo
     from resolve_env.commands.audit_plan import plan_fix
     from resolve_env.report.locking import no_solution_lines
 
@@ -51,30 +49,17 @@ def _fix(subject: EnvironmentToAudit, report: Report) -> bool:
     if not fix.moves:
         console.notice("no change of versions mends these findings; each gives its own fix")
         return False
-    _print_findings("Found:", [finding for finding in report.findings if not finding.is_note])
+    print_findings("Found:", [finding for finding in report.findings if not finding.is_note])
     title = f"The smallest change to {subject.environment}:"
     console.print_messages(pen.section(title, map(str, fix.moves)))
     if fix.side_effects:
-        _print_findings("Nothing was changed, since that would fail another way:", fix.side_effects)
+        print_findings("Nothing was changed, since that would fail another way:", fix.side_effects)
         return False
-    if not (subject.config.settings.yes or _user_agrees()):
+    if not (subject.config.settings.yes or user_agrees()):
         console.notice("nothing was changed; --yes skips the question")
         return False
-    if new_errors := install_moves(subject, report, fix.moves):
-        _print_findings("The change was undone, since it failed another way:", new_errors)
+    if new_errors := install_checked(subject, report, order_for(subject, fix.moves)):
+        print_findings("The change was undone, since it failed another way:", new_errors)
         return False
-    console.notice(f"to undo this, run: {save_undo(subject, fix.moves)}")
+    console.notice(f"to undo this, run: {save_undo(subject, fix.moves, 'audit --fix')}")
     return True
-
-
-def _print_findings(title: str, findings: list[Finding]) -> None:
-    lines = [f"{finding.summary} [{finding.id}]" for finding in findings]
-    console.print_messages(console.stderr_pen().section(title, lines))
-
-
-def _user_agrees() -> bool:
-    print("Install? [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not sys.stdin.isatty():
-        print(file=sys.stderr)
-    return answer.strip().lower() in ("y", "yes")

@@ -6,7 +6,7 @@ from resolve_env.cli import console, status
 from resolve_env.cli.arguments import Invocation
 from resolve_env.cli.reporting import exit_status, print_report
 from resolve_env.commands.check import check_file, files_to_check, joined
-from resolve_env.commands.check_file import FileToCheck, open_file
+from resolve_env.commands.check_file import FileToCheck, flags_for_each_target, open_file
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import load_config
 from resolve_env.config.schema import Settings
@@ -52,7 +52,7 @@ def _open_files(
     files, errors = [], {}
     for path in paths:
         try:
-            files.append(open_file(path, flags))
+            files += [open_file(path, each) for each in flags_for_each_target(path, flags)]
         except InputError as error:
             errors[path] = error
     if not files:
@@ -71,10 +71,11 @@ def _fix(path: Path, flags: Flags) -> None:
     from resolve_env.commands.check_fix import fix_file
 
     try:
-        open_file(path, flags)
+        for_each = flags_for_each_target(path, flags)
+        open_file(path, for_each[0])
     except InputError:
         return  # It is reported with the verdict.
     with console.progress() as progress:
-        done = list(fix_file(path, flags, progress))
+        done = [said for each in for_each for said in fix_file(path, each, progress)]
     for sentence in done:
         console.notice(sentence)

@@ -32,4 +32,6 @@ def _print_plan(plan: SyncPlan) -> None:
     changes += [f"remove {each.name} {each.version}" for each in plan.difference.to_remove]
     heading = f"In {plan.environment}, sync would:"
     console.print_messages(console.stderr_pen().section(heading, changes or ["change nothing"]))
+    for extension in plan.order.built_with_torch:
+        console.notice(f"by hand, {extension.name} needs a second step with --no-build-isolation")
     console.print_result(shell_text(command) for command in plan.commands)

@@ -83,7 +83,7 @@ def _check_records(subject: EnvironmentToAudit) -> PartialReport:
     installed, environment = subject.installed, subject.environment
     knowledge = subject.config.knowledge
     findings = (
-        *unmet_requirements(installed, environment),
+        *unmet_requirements(installed, environment, knowledge),
         *mixed_builds(installed, environment, knowledge),
         *shared_modules(installed, environment, knowledge),
         *broken_records(installed, environment),

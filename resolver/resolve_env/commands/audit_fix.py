@@ -1,4 +1,4 @@
-"""For `audit --fix`: making a change to an environment, in a way that can be undone."""
+"""For `audit --fix` and `add`: making a change to an environment, in a way that can be undone."""
 
 from itertools import count
 from pathlib import Path
@@ -34,14 +34,18 @@ def prepare(subject: EnvironmentToAudit) -> bool:
         return True
 
 
-def install_moves(subject: EnvironmentToAudit, before: Report, moves: list[Move]) -> list[Finding]:
-    """Change the environment. If that brings new errors, change it back and return those."""
+def order_for(subject: EnvironmentToAudit, moves: list[Move]) -> Order:
+    """Return the order that makes these moves, from the indexes that the options name."""
     settings = subject.config.settings
     items = tuple(Item(Demand(move.name, SpecifierSet(f"=={move.new}"))) for move in moves)
     access = index_access(settings, subject.environment)
+    return Order(items, sources_for(settings), access, knowledge=subject.config.knowledge)
+
+
+def install_checked(subject: EnvironmentToAudit, before: Report, order: Order) -> list[Finding]:
+    """Change the environment. If that brings new errors, change it back and return those."""
     with changing(subject.environment) as transaction:
-        faults = subject.config.knowledge.build_faults
-        fill(transaction, Order(items, sources_for(settings), access, build_faults=faults))
+        moves = fill(transaction, order)
         known = set(map(_identity, before.findings))
         new_errors = [
             finding
@@ -54,14 +58,14 @@ def install_moves(subject: EnvironmentToAudit, before: Report, moves: list[Move]
     return new_errors
 
 
-def save_undo(subject: EnvironmentToAudit, moves: list[Move]) -> str:
+def save_undo(subject: EnvironmentToAudit, moves: list[Move], command: str) -> str:
     """Write the old pins into the environment, and return the command that restores them."""
     environment = subject.environment
     paths = (environment.prefix / f"resolve-env-undo-{number}.txt" for number in count(1))
     path = next(path for path in paths if not path.exists())
     old_pins = [f"{move.name}=={move.old}" for move in moves if move.old]
     added = [move.name for move in moves if not move.old]
-    lines = ["# The pins before `resolve-env audit --fix`."]
+    lines = [f"# The pins before `resolve-env {command}`."]
     lines += [f"# It added {name}." for name in added]
     lines += [*source_lines(sources_for(subject.config.settings)), *old_pins]
     replace_file(path, "".join(f"{line}\n" for line in lines).encode())

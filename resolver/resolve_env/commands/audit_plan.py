@@ -50,7 +50,7 @@ def plan_fix(subject: EnvironmentToAudit, report: Report, progress: Progress) ->
         catalog_for(config, machine, sources, progress, installed.distributions) as catalog,
         link_check_for(config) as link_check,
     ):
-        problem = _keeping_everything(subject, catalog).with_rules(list(_numpy_rules(report)))
+        problem = keeping_everything(subject, catalog).with_rules(list(_numpy_rules(report)))
         roots = installed.roots(subject.environment.markers)
         trees = link_check.trees_of(installed)
         fix = None
@@ -58,7 +58,7 @@ def plan_fix(subject: EnvironmentToAudit, report: Report, progress: Progress) ->
             evidence: list[Evidence] = []
             if config.settings.link_check:
                 evidence = [ImportEvidence(link_check, problem, roots, trees, may_move_pins=True)]
-            goal = Goal(problem, may_relax=True, keep=_immovable(subject))
+            goal = Goal(problem, may_relax=True, keep=immovable(subject))
             try:
                 plan = _plan(goal, evidence, report)
             except ConflictError as error:
@@ -74,7 +74,7 @@ def plan_fix(subject: EnvironmentToAudit, report: Report, progress: Progress) ->
     return fix
 
 
-def _keeping_everything(subject: EnvironmentToAudit, catalog: Catalog) -> Problem:
+def keeping_everything(subject: EnvironmentToAudit, catalog: Catalog) -> Problem:
     """Return the problem in which every package is pinned to what is installed."""
     versions, from_conda = subject.installed.versions, subject.installed.from_conda
     matcher = Matcher(
@@ -106,7 +106,7 @@ def _numpy_rules(report: Report) -> Iterator[Rule]:
             return
 
 
-def _immovable(subject: EnvironmentToAudit) -> set[str]:
+def immovable(subject: EnvironmentToAudit) -> set[str]:
     """Return conda's packages, and those from a folder or a URL, which have no other release."""
     found = subject.installed.distributions.values()
     return {each.name for each in found if each.source or each.from_conda}
@@ -129,7 +129,7 @@ def _moves(subject: EnvironmentToAudit, report: Report, plan: Plan) -> list[Move
         name
         for finding in report.findings
         if finding.id in (MISSING_FILES, INCOMPLETE_INSTALL) and not finding.is_note
-        for name in finding.packages.keys() & installed.versions.keys() - _immovable(subject)
+        for name in finding.packages.keys() & installed.versions.keys() - immovable(subject)
         if home_of(installed.distributions[name], subject.environment)
     }
     moves = (Move(name, installed.versions.get(name), new) for name, new in plan.versions.items())

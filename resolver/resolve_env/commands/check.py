@@ -3,7 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from resolve_env.commands.check_file import FileToCheck, open_file, reason_to_ignore
+from resolve_env.commands.check_file import (
+    FileToCheck,
+    flags_for_each_target,
+    open_file,
+    reason_to_ignore,
+)
 from resolve_env.config.layers import Flags
 from resolve_env.lockfile.any_file import usual_files
 from resolve_env.lockfile.foreign import owner_of
@@ -35,7 +40,11 @@ _SETTING_PASSED_OVER = Unchecked(
 
 def check(paths: Sequence[Path], flags: Flags) -> Report:
     """Judge these files, or with none, the usual ones in this folder."""
-    files = [open_file(path, flags) for path in files_to_check(paths)]
+    files = [
+        open_file(path, each)
+        for path in files_to_check(paths)
+        for each in flags_for_each_target(path, flags)
+    ]
     return joined([check_file(file) for file in files], files[0].config.knowledge.date)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from resolve_env.config.fleet import fleet_of, for_target
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import Config, load_config
 from resolve_env.config.target import locked_target
@@ -19,6 +20,8 @@ from resolve_env.model.target import Target
 from resolve_env.rules.matcher import Matcher
 from resolve_env.rules.named_build import build_named_by
 from resolve_env.rules.requirements import Fault, RequirementJudge
+from resolve_env.system.errors import InputError
+from resolve_env.system.files import STDIO
 
 
 class Judged(Struct, frozen=True):
@@ -47,6 +50,18 @@ class FileToCheck(Struct, frozen=True):
         found = {fault.finding: fault for each in reversed(self.judged) for fault in each.faults}
         in_order = (fault.finding for each in self.judged for fault in each.faults)
         return [found[finding] for finding in dict.fromkeys(in_order)]
+
+
+def flags_for_each_target(path: Path, flags: Flags) -> list[Flags]:
+    """Return the flags for each target that a file is for. A lock of ours is for its own."""
+    config = load_config("check", flags, path.parent)
+    names = fleet_of(config)
+    if names and path == STDIO:
+        raise InputError("stdin can be checked for only one target", "name one with --target")
+    if names and "target" not in flags:
+        lock = read_any_file(path, config.knowledge).lock
+        names = () if lock and lock.record else names
+    return [for_target(flags, name) for name in names] or [flags]
 
 
 def open_file(path: Path, flags: Flags) -> FileToCheck:

@@ -32,6 +32,7 @@ from resolve_env.planner.request import Request, new_request, recorded_request
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.refusal import refusal
+from resolve_env.system.errors import InputError
 from resolve_env.system.files import replace_file
 from resolve_env.system.progress import Progress, no_progress
 
@@ -53,25 +54,28 @@ def lock(
 
     `announce` is given a line for each step of a search by real runs.
     """
-    return _write_lock(new_request(flags), progress, announce)
+    return write_lock(new_request(flags), progress, announce)
 
 
 def refresh(
     flags: Flags, path: Path, progress: Progress = no_progress, announce: Progress = no_progress
 ) -> LockResult:
     """Write a lock again, for the inputs, the options and the target that it records."""
-    return _write_lock(recorded_request(flags, path), progress, announce)
+    return write_lock(recorded_request(flags, path), progress, announce)
 
 
 def locks_to_refresh(flags: Flags) -> list[Path]:
     """Return the locks that are named, or else all of ours here, or else the project's."""
+    if not isinstance(flags.get("target", ""), str) and len(set(flags["target"])) > 1:
+        raise InputError("--refresh writes each lock for its own target", "leave out --target")
     if named := flags.get("inputs"):
         return [Path(text) for text in named]
     # The project's lock is the one that `why` would explain: [tool.pip-tools] has no say in it.
     return our_locks() or [find_lock(load_config("why", flags).settings.output_file)]
 
 
-def _write_lock(request: Request, progress: Progress, announce: Progress) -> LockResult:
+def write_lock(request: Request, progress: Progress, announce: Progress) -> LockResult:
+    """Solve a request, and write its lock unless it failed or is only to be looked at."""
     with open_request(request, progress) as opened:
         ignored = request.settings.ignore
         evidence: list[Evidence] = [NameEvidence(ignored), DeviceEvidence(ignored)]

@@ -74,8 +74,7 @@ def plan_sync(path: Path | None, flags: Flags) -> SyncPlan:
     check_fits(lock.path, config.recorded_target, environment)
 
     order = lock_order(lock.path, lock.text, environment)
-    faults = config.knowledge.build_faults
-    order = replace(order, signed_urls=signed_urls(settings.inputs), build_faults=faults)
+    order = replace(order, signed_urls=signed_urls(settings.inputs), knowledge=config.knowledge)
     order = order.with_options(sources_for(settings), index_access(settings))
     if _may_prune(environment):
         order = replace(order, keep=INSTALLERS)

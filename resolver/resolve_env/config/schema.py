@@ -35,11 +35,12 @@ SHAPES_THE_LOCK = PIP_TOOLS | SETTINGS | RECORD
 
 LOCKING = ("lock", "rules export")
 REPORTING = ("check", "audit", "diagnose", "verify")
-JUDGING = (*LOCKING, *REPORTING, "rules matrix")
+JUDGING = (*LOCKING, *REPORTING, "add", "rules matrix")
 PROBING = ("rules probe", "rules replay", "rules canary")
 READING_RULES = (*JUDGING, *PROBING, "rules list", "rules show", "rules lint", "rules mine")
 WRITING_TABLES = ("rules modules", "rules hardware")
-FETCHING = (*LOCKING, *PROBING, *WRITING_TABLES, "audit", "why", "rules matrix", "rules mine")
+REFETCHING = (*LOCKING, *PROBING, *WRITING_TABLES, "audit", "why", "rules matrix", "rules mine")
+FETCHING = (*REFETCHING, "add")
 WITH_PLAIN_JSON = ("lock", "why", "detect", "rules list", "rules show", "cache info")
 
 _target = partial(Option, section="target", commands=(*JUDGING, "detect", "rules mine"))
@@ -64,11 +65,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Parts of a target from several places are combined in config/target.py.
     venv: Annotated[Path | None, _target(
         "the environment, or its Python (default: the one in use)", metavar="PATH",
-        commands=(*LOCKING, "audit", "diagnose", "detect", "sync", "rules mine"),
+        commands=(*LOCKING, "add", "audit", "diagnose", "detect", "sync", "rules mine"),
     )] = None
-    target: Annotated[str, _target(
+    target: Annotated[Texts, _target(
         "a saved or built-in target, such as colab-t4", EVERYWHERE, metavar="NAME",
-    )] = ""
+        help_in={
+            "lock": "a saved or built-in target, such as colab-t4; repeat it for one lock each",
+            "check": "a saved or built-in target, such as colab-t4; repeatable",
+        },
+    )] = ()
     python_version: Annotated[str, _target(
         "the version of Python", EVERYWHERE, metavar="X.Y",
     )] = ""
@@ -107,6 +112,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     constraint: Annotated[Paths, _input(
         "bounds that install nothing", SHAPES_THE_LOCK, metavar="FILE", aliases=("-c",),
+        commands=(*LOCKING, "add"),
     )] = ()
     extra: Annotated[Texts, _input(
         "include an extra of pyproject.toml", SHAPES_THE_LOCK,
@@ -177,6 +183,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = ""
     torch_index_url: Annotated[str, _input(
         "a mirror of PyTorch's index, without the build", EVERYWHERE, metavar="URL", is_url=True,
+        commands=(*LOCKING, "add"),
     )] = ""
 
     allow_unsafe: Annotated[bool, _lock_file(
@@ -198,8 +205,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     # From here on, nothing is recorded in a lock.
     output_file: Annotated[Path | None, _lock_file(
-        "pylock.toml gives that format; - is stdout", PIP_TOOLS | SETTINGS,
-        metavar="FILE", aliases=("-o",), commands=(*LOCKING, "why"),
+        "pylock.toml gives that format; - is stdout; {target} is the target's name",
+        PIP_TOOLS | SETTINGS, metavar="FILE", aliases=("-o",), commands=(*LOCKING, "why"),
         help_in={"why": "the same as --lock", "rules export": "default: stdout"},
     )] = None
     header: Annotated[bool, _lock_file(
@@ -224,11 +231,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = ()
     search_limit: Annotated[int | None, _input(
         "the steps after which a search gives up (default: 100000)", SETTINGS | VARIABLE,
-        metavar="STEPS", parse=values.steps, commands=(*LOCKING, "why", "audit"),
+        metavar="STEPS", parse=values.steps, commands=(*LOCKING, "why", "audit", "add"),
     )] = None
+    requirement: Annotated[Paths, _input(
+        "add what this file lists; repeatable", metavar="FILE", aliases=("-r",),
+        commands=("add",), in_api=False,
+    )] = ()
     allow_build: Annotated[bool, _input(
         "run build code where only that tells the dependencies", SETTINGS,
-        needs_asking_in=(*REPORTING, *PROBING, "rules matrix", "rules mine"),
+        needs_asking_in=(*REPORTING, *PROBING, "add", "rules matrix", "rules mine"),
     )] = False
 
     cert: Annotated[str, _index("a CA bundle", PIP_TOOLS | SETTINGS, metavar="FILE")] = ""
@@ -247,6 +258,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = False
     rebuild: Annotated[bool, _index(
         "fetch listings again, however fresh the cache is", PIP_TOOLS, aliases=("-r",),
+        commands=REFETCHING,
     )] = False
 
     verify: Annotated[bool, _action(
@@ -268,8 +280,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )] = 300
     dry_run: Annotated[bool, _action(
         "print the lock instead of writing it", PIP_TOOLS,
-        aliases=("-n",), commands=("lock", "sync"),
-        help_in={"sync": "print the installer's command instead of running it"},
+        aliases=("-n",), commands=("lock", "sync", "add"),
+        help_in={
+            "sync": "print the installer's command instead of running it",
+            "add": "show the change, and do not make it",
+        },
     )] = False
     check: Annotated[bool, _action("write nothing; exit 1 if the lock is out of date")] = False
     refresh: Annotated[bool, _action(
@@ -281,7 +296,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         help_in={"check": "edit the pins at fault, to versions that the index confirms if it can"},
     )] = False
     yes: Annotated[bool, _action(
-        "do not ask before installing", aliases=("-y",), commands=("audit",), in_api=False,
+        "do not ask before installing", aliases=("-y",), commands=("audit", "add"), in_api=False,
     )] = False
     save: Annotated[str, _action(
         "record it as the project's target",

@@ -37,7 +37,7 @@ def tool_table(path: Path, tool: str) -> Table | None:
 
 
 def save_target(name: str, target: Target) -> Path:
-    """Record a target as the project's default, and return the file. The rest of it is kept."""
+    """Record a target as the project's default or in its fleet, and return the file."""
     import tomlkit
 
     if found := _nearest(Path()):
@@ -51,7 +51,10 @@ def save_target(name: str, target: Target) -> Path:
     if path.name == _PYPROJECT:
         tools = document.setdefault("tool", tomlkit.table(is_super_table=True))
         settings = tools.setdefault("resolve-env", tomlkit.table())
-    settings["target"] = name
+    if not isinstance(settings.get("target"), list):
+        settings["target"] = name
+    elif name not in settings["target"]:
+        settings["target"].append(name)
     settings.setdefault("targets", tomlkit.table(is_super_table=True))[name] = target.as_settings()
     written = tomlkit.dumps(document)
     if "\r\n" in text:

@@ -32,7 +32,9 @@ def locked_target(config: Config) -> Target:
 def _overlaid(target: Target, layers: Iterable[Layer], config: Config) -> Target:
     """Lay each place over the target: first the target that it names, then the parts it gives."""
     for layer in layers:
-        if name := layer.table.text("target"):
+        names = set(layer.table.texts("target"))
+        # A fleet says nothing of any one machine. `lock` and `check` name each of it in turn.
+        if len(names) == 1 and (name := names.pop()):
             saved = {key: config.saved_targets.table(key) for key in config.saved_targets}
             target = target.overlaid_with(named_target(name, saved, config.knowledge))
         target = target.overlaid_with(read_target(layer.table, config.knowledge))

@@ -20,6 +20,7 @@ from resolve_env.index.locations import Locations
 from resolve_env.index.remote_zip import BadArchiveError, RemoteZip
 from resolve_env.index.transport import Transport
 from resolve_env.knowledge import Knowledge
+from resolve_env.metadata.build_needs import BuildNeeds, build_needs
 from resolve_env.metadata.core import UNREADABLE, Metadata, wheel_metadata
 from resolve_env.model.lock import UrlSource
 from resolve_env.model.sources import Sources
@@ -185,6 +186,12 @@ class Index:
         with self.download(file) as data, self.blaming(file):
             return dict(archive_files(data, file.filename, is_source_file))
 
+    def build_needs(self, sdist: File) -> BuildNeeds:
+        """Return what it takes to build a source tree."""
+        if sdist.url.startswith(OFFERED):
+            return build_needs(self.source_files(sdist))
+        return self._cached(Cache("build-needs"), sdist, BuildNeeds, self._read_build_needs)
+
     def torch_build(self, wheel: File) -> TorchBuild:
         """Return what a wheel of torch was built for."""
         stored = self._cached(Cache("torch-builds"), wheel, _StoredBuild, self._read_torch_build)
@@ -256,6 +263,9 @@ class Index:
         assert self.build
         with self.download(file) as data, unpacked(data, file.filename) as folder:
             return self.build(folder)
+
+    def _read_build_needs(self, sdist: File) -> BuildNeeds:
+        return build_needs(self.source_files(sdist))
 
     def _read_torch_build(self, file: File) -> _StoredBuild:
         wheel = RemoteZip(self.transport, file.url, file.sha256)

@@ -3,21 +3,23 @@
 import filecmp
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.install.difference import difference
+from resolve_env.install.difference import Difference, difference
 from resolve_env.install.guards import CONDA_HINT, refuse_conda_packages
 from resolve_env.install.order import Order
 from resolve_env.install.removal import files_of, is_ours_to_change, remove_packages
 from resolve_env.install.staging import stage
+from resolve_env.install.torch_extensions import check_compilers, with_build_tools
 from resolve_env.install.transaction import Transaction
 from resolve_env.machine.conda import CondaRecords
 from resolve_env.machine.installed import Distribution, name_in_record, read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.lost_files import is_needed_code, lost_files
+from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import IncompleteError, InputError
 
 
@@ -43,6 +45,25 @@ def fill(transaction: Transaction, order: Order, *, quiet: bool = False) -> list
     environment = transaction.environment
     installed = read_installed(environment.sites)
     needed = difference(order, environment, installed)
+    # What was compiled against one torch does not load beside another.
+    torch_changes = any(item.demand.name == TORCH for item in needed.to_install)
+    to_build = tuple(filter(order.extension, order.items if torch_changes else needed.to_install))
+    if not to_build:
+        return _carry_out(transaction, order, needed, quiet=quiet)
+
+    check_compilers(to_build, order, environment, installed)
+    the_rest = tuple(item for item in needed.to_install if item not in to_build)
+    moves = _carry_out(transaction, order, replace(needed, to_install=the_rest), quiet=quiet)
+    building = with_build_tools(transaction, order, to_build)
+    moves += _carry_out(transaction, building, Difference(to_build, ()), quiet=quiet)
+    return sorted(moves, key=lambda move: move.name)
+
+
+def _carry_out(
+    transaction: Transaction, order: Order, needed: Difference, *, quiet: bool
+) -> list[Move]:
+    environment = transaction.environment
+    installed = read_installed(environment.sites)
     staged = stage(transaction, order, needed.to_install, quiet=quiet)
     # Only now are the names of packages from folders known.
     new = {each.name: each.version for each in staged}

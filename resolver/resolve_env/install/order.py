@@ -2,19 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.requirements import logical_lines, read_requirements
+from resolve_env.knowledge import Knowledge
 from resolve_env.machine.interpreter import Environment
-from resolve_env.model.build_fault import BuildFault
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.index_access import IndexAccess
 from resolve_env.model.markers import applicable
 from resolve_env.model.sources import Sources
+from resolve_env.model.torch_extension import TorchExtension
 from resolve_env.model.url import Url
 from resolve_env.system.files import read_text
 
@@ -44,8 +45,22 @@ class Order:
     """Further addresses, whose credentials are for every address on the same server."""
     keep: frozenset[str] | None = None
     """If given, only these may stay besides the items. Otherwise nothing is removed."""
-    build_faults: tuple[BuildFault, ...] = ()
-    """The known ways in which builds fail. One that constraints mend is built again with them."""
+    knowledge: Knowledge | None = None
+    """It tells why builds fail, and what they need. Without it, none is helped along."""
+    built_with_torch: tuple[TorchExtension, ...] = ()
+    """These are built after the rest is in place."""
+    build_variables: Mapping[str, str] | None = None
+    """If given, builds run in the environment itself, with these variables."""
+    with_dependencies: bool = False
+    """Whether the installer adds what the items need."""
+
+    def extension(self, item: Item) -> TorchExtension | None:
+        """Return the mark of an item that is built against torch."""
+        path = item.demand.url.typed if item.demand.url else None
+        marks = self.built_with_torch
+        return next(
+            (each for each in marks if each.name == item.demand.name or each.path == path), None
+        )
 
     def with_options(self, sources: Sources, access: IndexAccess) -> "Order":
         """Add what the options know and a lock leaves out: credentials, and maybe its indexes."""

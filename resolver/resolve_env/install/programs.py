@@ -14,6 +14,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from resolve_env.install.order import Order
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.system.errors import IncompleteError
@@ -22,7 +23,7 @@ from resolve_env.system.signals import uninterrupted
 _MAX_QUOTED_OUTPUT = 600
 _FIRST_PIP_THAT_BUILDS_IN_PROCESS = Version("26.0")
 # With the installed packages ignored, pip removes none of them.
-_PIP_FLAGS = ("--no-deps", "--ignore-installed", "--no-user", "--no-warn-script-location")
+_PIP_FLAGS = ("--ignore-installed", "--no-user", "--no-warn-script-location")
 # Where Debian and Fedora keep the wheel that is otherwise in ensurepip.
 _SYSTEM_WHEELS = Path("/usr/share/python-wheels")
 
@@ -41,14 +42,20 @@ def uv_program() -> str | None:
 
 
 def staging_command(
-    environment: Environment, file: Path, stage: Path, *, has_secrets: bool
+    order: Order, environment: Environment, file: Path, stage: Path, has_secrets: bool
 ) -> list[str]:
     """Return a command that installs a file's packages for an environment, but into `stage`."""
     python = str(environment.executable)
+    flags = ["--prefix", str(stage)]
+    if order.build_variables is not None:
+        # A cache of built wheels takes no account of the torch that they were built against.
+        flags += ["--no-build-isolation", "--no-cache-dir"]
     if uv := uv_program():
-        return [uv, "pip", "sync", str(file), "--python", python, "--prefix", str(stage)]
+        action = ["install", "-r"] if order.with_dependencies else ["sync"]
+        return [uv, "pip", *action, str(file), "--python", python, *flags]
     version, pip = _find_pip(environment)
-    command = [python, str(pip), "install", *_PIP_FLAGS, "-r", str(file), "--prefix", str(stage)]
+    flags += [] if order.with_dependencies else ["--no-deps"]
+    command = [python, str(pip), "install", *_PIP_FLAGS, "-r", str(file), *flags]
     # An old pip would otherwise run `setup.py develop`, which lists no files.
     command.append("--use-pep517")
     if has_secrets and version >= _FIRST_PIP_THAT_BUILDS_IN_PROCESS:

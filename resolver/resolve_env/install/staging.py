@@ -63,7 +63,7 @@ def _stage_batch(
     try:
         _run(transaction.environment, order, items, folder, build_constraints, quiet=quiet)
     except InstallerError as error:
-        build = failed_build(error.log, order.build_faults)
+        build = failed_build(error.log, order.knowledge.build_faults if order.knowledge else ())
         if not (build and build.fault):
             raise
         needed = tuple(each for each in build.fault.constraints if each not in build_constraints)
@@ -118,12 +118,12 @@ def _run(
             bounds.write_text("\n".join(build_constraints), encoding="utf-8")
             # These variables hold lists that spaces part, and an address has no spaces.
             variables |= dict.fromkeys(_BUILD_CONSTRAINT_VARIABLES, bounds.as_uri())
-        command = staging_command(environment, file, folder, has_secrets=bool(secrets.variables))
+        command = staging_command(order, environment, file, folder, bool(secrets.variables))
         run_installer(command, variables, secrets.hidden_in, quiet=quiet)
 
 
 def _variables(order: Order) -> dict[str, str]:
-    variables = dict(_INSTALLER_VARIABLES)
+    variables = {**_INSTALLER_VARIABLES, **(order.build_variables or {})}
     if "UV_INDEX_STRATEGY" not in os.environ:
         # Every version is pinned, so uv may look past an index that has only other releases.
         variables["UV_INDEX_STRATEGY"] = "unsafe-first-match"

@@ -5,7 +5,8 @@ from itertools import combinations
 
 from msgspec import Struct
 
-from resolve_env.link.distributions.tree import top_level_name
+from resolve_env.link.distributions.published import WheelTree
+from resolve_env.link.distributions.tree import Tree, top_level_name
 from resolve_env.link.world import World
 from resolve_env.model.overlap import clashing_paths
 
@@ -25,13 +26,22 @@ class Overlap(Struct, frozen=True):
 
 def overlaps_in(world: World) -> Iterator[Overlap]:
     """Yield each such pair once, apart from those that are known to live together."""
-    listings = {tree.name: tree.code_checksums() for tree in world.trees}
-    owners: dict[str, list[str]] = {}
-    for name in sorted(listings):
-        for top in set(map(top_level_name, listings[name])):
-            owners.setdefault(top, []).append(name)
-    pairs = {pair for names in owners.values() for pair in combinations(names, 2)}
-    for first, second in sorted(pairs):
-        paths = clashing_paths(listings[first], listings[second])
-        if paths and not world.knowledge.overlaps.can_live_together(first, second):
-            yield Overlap(first, second, min(paths, key=lambda path: path.endswith(".py")))
+    owners: dict[str, list[Tree]] = {}
+    for tree in sorted(world.trees, key=lambda tree: tree.name):
+        for top in set(map(top_level_name, tree.code_files())):
+            owners.setdefault(top, []).append(tree)
+    pairs = (pair for top in sorted(owners) for pair in combinations(owners[top], 2))
+    for first, second in dict.fromkeys(pairs):
+        # Two that are both installed have overlapped already, and `audit` says so.
+        is_new = isinstance(first, WheelTree) or isinstance(second, WheelTree)
+        is_harmless = world.knowledge.overlaps.can_live_together(first.name, second.name)
+        if is_new and not is_harmless and (paths := _clashes(first, second)):
+            binary_first = min(paths, key=lambda path: path.endswith(".py"))
+            yield Overlap(first.name, second.name, binary_first)
+
+
+def _clashes(first: Tree, second: Tree) -> list[str]:
+    def differs(path: str) -> bool:
+        return first.checksum(path) != second.checksum(path)
+
+    return clashing_paths(first.code_files(), second.code_files(), differs)

@@ -57,7 +57,9 @@ class World:
         facts = [
             REVISION,
             sys.version_info[:2],
-            self.target.as_settings(patch=True),
+            # Of the GPUs, all that matters is whether there are none. So a fleet shares answers.
+            replace(self.target, gpus=None, driver=None).as_settings(patch=True),
+            self.target.gpus == (),
             self.complete,
             self.knowledge.digest,
             *(tree.key for tree in self.trees),

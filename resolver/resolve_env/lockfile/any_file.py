@@ -55,8 +55,11 @@ class AnyFile(Struct, frozen=True):
 
 
 def usual_files() -> list[Path]:
-    """Return the requirements files and locks of this folder. Raises InputError if it has none."""
+    """Return this folder's requirements files and locks, and any fleet's. There must be one."""
+    from resolve_env.lockfile.location import fleet_locks
+
     paths = [path for pattern in _USUAL_FILES for path in sorted(Path().glob(pattern))]
+    paths += fleet_locks()
     if not paths:
         raise InputError("this folder has no requirements file or lock", "name the files to check")
     return paths

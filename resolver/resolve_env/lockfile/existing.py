@@ -101,10 +101,13 @@ def is_project_lock(path: Path) -> bool:
     return path.name in ("uv.lock", "poetry.lock")
 
 
-def read_lock(path: Path) -> ExistingLock:
-    """Read a lock in the format that its name shows. Raises InputError if it is malformed."""
+def read_lock(path: Path, text: str | None = None) -> ExistingLock:
+    """Read a lock in the format that its name shows. Raises InputError if it is malformed.
+
+    With `text`, the file need not have been written yet.
+    """
     refuse_unread_format(path)
-    text = read_text(path)
+    text = read_text(path) if text is None else text
     if is_pylock(path) and text.strip():
         return _read_pylock(path, text)
     if is_project_lock(path):

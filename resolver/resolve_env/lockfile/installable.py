@@ -21,7 +21,7 @@ from packaging.tags import Tag
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from resolve_env.install.order import Item, Order, requirements_order
-from resolve_env.lockfile.existing import is_project_lock, is_pylock
+from resolve_env.lockfile.existing import is_project_lock, is_pylock, read_lock
 from resolve_env.machine.interpreter import Environment
 from resolve_env.model.demand import Demand
 from resolve_env.model.url import Url
@@ -39,15 +39,18 @@ def lock_order(path: Path, text: str, environment: Environment) -> Order:
     if is_project_lock(path):
         problem = f"only {path.stem} can install {shown(path)}"
         raise InputError(problem, "export it as a requirements file or as pylock.toml")
+    record = read_lock(path, text).record
+    extensions = record.built_with_torch if record else ()
     if not (is_pylock(path) and text.strip()):
-        return requirements_order(path, text, environment)
+        return replace(requirements_order(path, text, environment), built_with_torch=extensions)
     try:
         lock = Pylock.from_dict(parse_toml(text, shown(path)))
         markers = cast(Any, environment.markers)
         chosen = list(lock.select(environment=markers, tags=_usable_tags(lock, environment)))
     except (PylockValidationError, PylockSelectError) as error:
         raise InputError(f"{shown(path)} cannot be installed in {environment}: {error}") from error
-    return Order(tuple(_item(package, source, path.parent) for package, source in chosen))
+    items = tuple(_item(package, source, path.parent) for package, source in chosen)
+    return Order(items, built_with_torch=extensions)
 
 
 def _usable_tags(lock: Pylock, environment: Environment) -> list[Tag]:

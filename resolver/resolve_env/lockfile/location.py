@@ -21,6 +21,8 @@ _ELSEWHERE = "choose another file with -o"
 
 def find_lock(named: Path | None) -> Path:
     """Return the lock that is named, or else the one that bare `resolve-env` wrote here."""
+    if named and "{target}" in str(named):
+        raise InputError(f"{named} stands for one lock for each target", "name one of those locks")
     if named:
         return named
     for path in map(Path, _USUAL_LOCKS):
@@ -34,6 +36,13 @@ def our_locks() -> list[Path]:
     mark = OPENING_LINE.encode()
     paths = source_files(Path(), _LOCK_SUFFIXES)
     return [path for path in paths if mark in _start_of(path) and read_lock(path).record]
+
+
+def fleet_locks() -> list[Path]:
+    """Return those of our locks that are named for their target, as the locks of a fleet are."""
+    records = ((path, read_lock(path).record) for path in our_locks())
+    targets = ((path, record.options.get("target")) for path, record in records if record)
+    return [path for path, name in targets if isinstance(name, str) and name in str(path)]
 
 
 def _start_of(path: Path) -> bytes:

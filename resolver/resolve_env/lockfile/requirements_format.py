@@ -19,7 +19,9 @@ from resolve_env.system.text import one_line
 _UNSAFE = ("pip", "setuptools", "distribute")
 # pip-compile pads a pin to this width before a `# via` on the same line.
 _PIN_WIDTH = 24
-_RECORD_LINE = re.compile(r"^# ((?:lock-format|target|options|ignored|learned|digest) = .*)$", re.M)
+_RECORD_LINE = re.compile(
+    r"^# ((?:lock-format|target|options|ignored|learned|built-with-torch|digest) = .*)$", re.M
+)
 _PACKAGE_NAME = re.compile(r"\w[\w.-]*")
 _REASON_COMMENT = re.compile(
     r"\s+# (?P<effect>held back|added|warning): (?P<rule>[^\s:]+): (?P<summary>.*)"
@@ -43,12 +45,14 @@ def render(lock: Lock, style: Style) -> str:
     lines = _header_lines(lock) if style.header else []
     if options := list(source_lines(lock.sources)):
         lines += [*options, ""]
-    left_out = []
+    left_out, extensions = [], lock.record.built_with_torch
     for pin in lock.pins:
         if pin.name in _UNSAFE and not style.unsafe:
             left_out.append(f"# {pin.name}")
         else:
             lines += [*_address_lines(pin, style), *_pin_lines(pin, style)]
+            if style.annotate and any(each.name == pin.name for each in extensions):
+                lines.append("    # note: it is built after torch, and against it")
     if left_out:
         lines += ["", "# Left out by --no-allow-unsafe:", *left_out]
     return "".join(f"{line}\n" for line in lines)
@@ -158,8 +162,8 @@ def _requirement(pin: Pin, style: Style) -> str:
     source = pin.url_source
     if source is None:
         return f"{pin.name}{extras}=={pin.version}"
-    if "://" not in source.url:
-        path = f"{source.url}/{source.subdirectory}".rstrip("/") + extras
+    if source.local_path:
+        path = source.local_path + extras
         return f"-e {_quoted(path)}" if source.editable else path
     url = _url_for_pip(pin.name, source)
     return f"-e {url}" if source.editable else f"{pin.name}{extras} @ {url}"

@@ -8,6 +8,7 @@ from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.model.sources import Sources
+from resolve_env.model.torch_extension import TorchExtension
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class UrlSource:
     sha256: str = ""
     subdirectory: str = ""
     editable: bool = False
+
+    @property
+    def local_path(self) -> str:
+        """The path that a lock gives for it; empty if it has an address."""
+        return "" if "://" in self.url else f"{self.url}/{self.subdirectory}".rstrip("/")
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,7 @@ class Record:
     ignored: tuple[str, ...] = ()
     """The rules that comments in the inputs set aside."""
     learned: tuple[Learned, ...] = ()
+    built_with_torch: tuple[TorchExtension, ...] = ()
 
 
 GIT_REFS = "git-refs"

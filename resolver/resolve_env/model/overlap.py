@@ -1,7 +1,7 @@
 """Which of two distributions' common files make them write over each other."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
@@ -10,6 +10,8 @@ from resolve_env.model.side_code import SIDE_FOLDERS
 
 CODE_ENDING = r"\.(?:py|pyd|dll|dylib|so(?:\.\d+)*)"
 """A pattern for how the name of a module or a shared library ends."""
+CODE_IN_RECORD = re.compile(rf"^(\w[^,\n]*{CODE_ENDING}),([^,\n]*)", re.M)
+"""Finds the path and the hash of each such file in the RECORD of an installed package."""
 _FOR_DEVELOPERS = r"testing|scripts|tools|samples|build(_\w+)?|setup|conftest|noxfile|versioneer"
 STRAY_MODULE = re.compile(rf"({SIDE_FOLDERS}|{_FOR_DEVELOPERS}|__init__|__main__)\b")
 """Careless wheels ship these, and nobody imports them."""
@@ -28,6 +30,10 @@ class OverlapFacts(Struct, frozen=True, forbid_unknown_fields=True, rename="keba
             for group in self.live_together
         )
 
+    def included_in(self, names: Iterable[str]) -> set[str]:
+        """Return the packages that any of these stands in for."""
+        return {included for name in names for included in self.includes.get(name, ())}
+
     def needless(self, first: str, second: str) -> str:
         """Return the one of two packages that the other stands in for; "" if neither."""
         if second in self.includes.get(first, ()):
@@ -35,12 +41,13 @@ class OverlapFacts(Struct, frozen=True, forbid_unknown_fields=True, rename="keba
         return first if first in self.includes.get(second, ()) else ""
 
 
-def clashing_paths(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
-    """Return the paths for which two listings of code have different checksums."""
-    return sorted(
+def clashing_paths(
+    first: Collection[str], second: Collection[str], differs: Callable[[str], bool]
+) -> list[str]:
+    """Return the paths of code that two packages both have, with different contents."""
+    return [
         path
-        for path in first.keys() & second.keys()
-        if first[path] != second[path] and not STRAY_MODULE.match(path)
-        # The members of a namespace package each bring their own copy of this one.
-        if not path.endswith("/__init__.py")
-    )
+        for path in sorted(set(first).intersection(second))
+        # The members of a namespace package each bring their own copy of an `__init__.py`.
+        if not (STRAY_MODULE.match(path) or path.endswith("/__init__.py")) and differs(path)
+    ]

@@ -92,6 +92,18 @@ class LockResult:
 
 
 @dataclass(frozen=True)
+class FleetRow:
+    """A package on which the locks of several targets do not agree."""
+
+    package: str
+    versions: Mapping[str, str | None]
+    """By the name of the target; None where its lock does without."""
+    reasons: Mapping[str, tuple[Reason, ...]]
+    """For the targets where rules moved or added it."""
+    is_direct: bool
+
+
+@dataclass(frozen=True)
 class Explanation:
     """The answer of `why`. Its fields are the keys of the JSON."""
 

@@ -23,6 +23,7 @@ from resolve_env.planner.lock_sources import (
 from resolve_env.planner.patch_releases import depends_on_patch, patch_notices
 from resolve_env.planner.plan import Plan
 from resolve_env.planner.request import Request
+from resolve_env.planner.torch_extensions import torch_extensions
 from resolve_env.solver.policy import LONG_WALK_DAYS, Resolution
 from resolve_env.solver.release import Release
 from resolve_env.system.files import relative
@@ -60,6 +61,7 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
             *forgotten_notices(plan),
             *report.notices,
             *_hints(request, pins),
+            *_extension_notices(plan),
             *_source_notices(request),
             *(() if has_hashes else unaddressed_notices(pins, catalog)),
         ),
@@ -113,7 +115,9 @@ def pins_of(request: Request, plan: Plan, findings: Sequence[Finding] = ()) -> t
 def lock_text(request: Request, pins: tuple[Pin, ...], plan: Plan) -> str:
     """Return the text of a lock, in the format and the style that the request asks for."""
     settings, record, catalog = request.settings, request.record, plan.problem.catalog
-    record = replace(record, learned=to_record(plan, request))
+    record = replace(
+        record, learned=to_record(plan, request), built_with_torch=torch_extensions(plan)
+    )
     if depends_on_patch(request, plan):
         record = replace(record, target=request.machine.target.as_settings(patch=True))
     url_sources = [pin.url_source for pin in pins if pin.url_source]
@@ -263,6 +267,11 @@ def _hints(request: Request, pins: Sequence[Pin]) -> Iterator[str]:
     unhashed = [pin.name for pin in pins if pin.url_source and pin.url_source.kind != "archive"]
     if unhashed and request.settings.generate_hashes:
         yield f"{', '.join(unhashed)} cannot have a hash, and pip wants one for all or for none"
+
+
+def _extension_notices(plan: Plan) -> Iterator[str]:
+    if names := ", ".join(extension.name for extension in torch_extensions(plan)):
+        yield f"{names} must be built against the locked torch: install with `resolve-env sync`"
 
 
 def _source_notices(request: Request) -> Iterator[str]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import to_builtins
 from packaging.specifiers import SpecifierSet
 
+from resolve_env.config.fleet import PLACEHOLDER, fleet_of, with_target_name
 from resolve_env.config.header import lock_command, recorded_options
 from resolve_env.config.indexes import sources_for
 from resolve_env.config.layers import Flags
@@ -151,17 +152,19 @@ class Request:
         return f"sha256:{hashlib.sha256(json.dumps(meaning).encode()).hexdigest()}"
 
 
-def new_request(flags: Flags) -> Request:
-    """Return the request that the flags and the project's settings make."""
+def new_request(flags: Flags, *, in_a_fleet: bool = False) -> Request:
+    """Return the request that the flags and the project's settings make, for one target."""
     named = [Path(text) for text in flags.get("inputs", ())]
     config = load_config("lock", flags, near=named[0].parent if named else Path())
+    if fleet := fleet_of(config):
+        raise InputError(f"there are {len(fleet)} targets", f"name one, as in --target {fleet[0]}")
     settings = config.settings
     files = tuple(named) if settings.from_env else settings.inputs
     passed_over = None
     if not (files or settings.from_env):
         chosen, passed_over = find_input()
         files = (chosen,)
-    output = _output(config, files, inputs_are_named=bool(named))
+    output = _output(config, files, inputs_are_named=bool(named), in_a_fleet=in_a_fleet)
     inputs = _read_inputs(config, files)
     config = _as_the_inputs_say(config, inputs, files)
     if passed_over is not None:
@@ -200,17 +203,20 @@ def recorded_request(flags: Flags, path: Path) -> Request:
     return Request(config, files, inputs, path, existing, machine, False, inputs.sources)
 
 
-def _output(config: Config, files: Sequence[Path], *, inputs_are_named: bool) -> Path | None:
+def _output(
+    config: Config, files: Sequence[Path], *, inputs_are_named: bool, in_a_fleet: bool
+) -> Path | None:
     """Return where the lock goes; None is stdout."""
     output = config.settings.output_file
     is_explicit = any(layer.is_explicit for layer in config.layers_with("output-file"))
     project_has_inputs = any(not layer.is_explicit for layer in config.layers_with("inputs"))
     if inputs_are_named and project_has_inputs and not is_explicit:
         output = None  # The project's output belongs to the project's inputs, and not to these.
-    output = output or default_output(files)
+    if output is None and (output := default_output(files)) and in_a_fleet:
+        output = output.with_stem(f"{output.stem}-{PLACEHOLDER}")
     if output is None:
         raise InputError("several inputs, or stdin, need an output file", "add -o FILE")
-    return None if output == STDIO else output
+    return None if output == STDIO else with_target_name(output, config)
 
 
 def _choice_notice(inputs: Inputs, others: Sequence[Path], output: Path | None) -> str:

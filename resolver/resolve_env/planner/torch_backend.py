@@ -5,6 +5,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from resolve_env.config.indexes import catalog_for
+from resolve_env.config.schema import Settings
 from resolve_env.model.demand import Demand
 from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.model.torch_build import TORCH, VARIANT
@@ -42,7 +43,7 @@ def with_torch_build(request: Request, progress: Progress) -> Request:
         has_its_index = any(url.torch_variant in ("", variant) for url in torch_urls)
         if has_its_index or (pinned and sources.find_links):
             return replace(request, sources=replace(sources, torch_variant=variant))
-        return replace(request, sources=_sources_with(variant, others, request))
+        return replace(request, sources=sources_with_variant(variant, others, request.settings))
     if asked == "auto":
         return _with_best_variant(request, others, progress)
     if any(
@@ -72,9 +73,9 @@ def _with_pinned_index(request: Request, index: Url, named: str) -> Request:
     return request
 
 
-def _sources_with(variant: str, others: Sources, request: Request) -> Sources:
+def sources_with_variant(variant: str, others: Sources, settings: Settings) -> Sources:
     """Return the other sources, with PyTorch's index for this build."""
-    base = request.settings.torch_index_url or TORCH_INDEX
+    base = settings.torch_index_url or TORCH_INDEX
     index = Url(f"{base.rstrip('/')}/{variant}")
     return replace(others, torch_variant=variant, torch_index=index)
 
@@ -109,7 +110,7 @@ def _with_best_variant(request: Request, others: Sources, progress: Progress) ->
     locked = _locked_variant(request)
     best_variant, best_version = "", Version("0")
     for variant in sorted(variants, key=lambda variant: variant != locked):
-        sources = _sources_with(variant, others, request)
+        sources = sources_with_variant(variant, others, request.settings)
         with catalog_for(request.config, request.machine, sources, progress) as catalog:
             offered = catalog.releases(TORCH).versions
             if not offered or Version(offered[-1].public) <= best_version:
@@ -128,7 +129,9 @@ def _with_best_variant(request: Request, others: Sources, progress: Progress) ->
     if best_variant:
         notice = f"--torch-backend auto chose {best_variant}"
         return replace(
-            request, sources=_sources_with(best_variant, others, request), source_notices=(notice,)
+            request,
+            sources=sources_with_variant(best_variant, others, request.settings),
+            source_notices=(notice,),
         )
     if variants:
         notice = "no build on PyTorch's index suits this target and these requirements"

@@ -1,9 +1,9 @@
 """What `lock` and `why` say, as text and as JSON."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from resolve_env.model.finding import is_learned
+from resolve_env.model.finding import is_learned, without_repeats
 from resolve_env.model.lock import Change
 from resolve_env.model.results import Adjustment, Explanation, LockResult, NoSolutionError
 from resolve_env.report.findings import common_json, coverage_lines, finding_lines, note_line
@@ -16,20 +16,13 @@ _MOST_MOVES = 20
 
 def summary_lines(result: LockResult, pen: Pen, *, verbose: bool = False) -> Iterator[str]:
     """Yield the summary of a lock: what was held back, added or changed, and what is wrong."""
-    yield pen.paint(*_headline(result))
-    yield pen.line("Target: ", str(result.target), "bold")
-    if result.relaxed:
-        title = "Relaxed (the input files are unchanged):"
-        yield from pen.section(title, map(_change_text, result.relaxed), "warning")
+    yield from _opening_lines(result, pen)
     for title, effect in (("Held back:", "held back"), ("Added:", "added")):
         if listed := [each for each in result.adjustments if each.reasons[0].effect == effect]:
             yield pen.paint(title, "bold")
             for adjustment in listed:
                 yield from _adjustment_lines(adjustment, pen)
-    if moves := list(_moves(result)):
-        if len(moves) > _MOST_MOVES:
-            moves = [*moves[:_MOST_MOVES], f"and {len(moves) - _MOST_MOVES} more"]
-        yield pen.line("Changed: ", ", ".join(moves), "bold")
+    yield from _changed_lines(result, pen)
     for finding in result.findings:
         if finding.is_note and not verbose:
             yield note_line(finding, pen)
@@ -38,6 +31,26 @@ def summary_lines(result: LockResult, pen: Pen, *, verbose: bool = False) -> Ite
     for notice in result.notices:
         yield pen.line("note: ", notice, "note")
     yield from coverage_lines(result.checked, result.unchecked, pen)
+
+
+def brief_lines(result: LockResult, pen: Pen) -> Iterator[str]:
+    """Yield what must be said of one lock among several. `common_lines` has the rest."""
+    yield from _opening_lines(result, pen)
+    yield from _changed_lines(result, pen)
+    for finding in result.findings:
+        if not finding.is_note:
+            yield from finding_lines(finding, pen)
+
+
+def common_lines(results: Sequence[LockResult], pen: Pen) -> Iterator[str]:
+    """Yield the notes of several locks, and what was not checked in them, each once."""
+    notes = (each for result in results for each in result.findings if each.is_note)
+    yield from dict.fromkeys(note_line(note, pen) for note in notes)
+    for notice in dict.fromkeys(notice for result in results for notice in result.notices):
+        yield pen.line("note: ", notice, "note")
+    if results:
+        unchecked = without_repeats(gap for result in results for gap in result.unchecked)
+        yield from coverage_lines(results[0].checked, unchecked, pen)
 
 
 def summary_json(result: LockResult) -> dict[str, Any]:
@@ -54,9 +67,9 @@ def summary_json(result: LockResult) -> dict[str, Any]:
     }
 
 
-def no_solution_lines(error: NoSolutionError, pen: Pen) -> Iterator[str]:
+def no_solution_lines(error: NoSolutionError, pen: Pen, what: str = "lock") -> Iterator[str]:
     """Yield why no lock is possible, and what would make one possible."""
-    yield pen.line("error: ", f"no lock is possible for {error.target}", "error")
+    yield pen.line("error: ", f"no {what} is possible for {error.target}", "error")
     for number, facts in enumerate(error.conflicts):
         if number == 0:
             title = "These cannot all hold:" if len(facts) > 1 else "Because:"
@@ -93,6 +106,21 @@ def explanation_lines(explanation: Explanation, pen: Pen) -> Iterator[str]:
     yield from pen.section(explanation.verdict, explanation.facts)
     if explanation.remedies:
         yield from pen.section("What the rules advise:", explanation.remedies)
+
+
+def _opening_lines(result: LockResult, pen: Pen) -> Iterator[str]:
+    yield pen.paint(*_headline(result))
+    yield pen.line("Target: ", str(result.target), "bold")
+    if result.relaxed:
+        title = "Relaxed (the input files are unchanged):"
+        yield from pen.section(title, map(_change_text, result.relaxed), "warning")
+
+
+def _changed_lines(result: LockResult, pen: Pen) -> Iterator[str]:
+    if moves := list(_moves(result)):
+        if len(moves) > _MOST_MOVES:
+            moves = [*moves[:_MOST_MOVES], f"and {len(moves) - _MOST_MOVES} more"]
+        yield pen.line("Changed: ", ", ".join(moves), "bold")
 
 
 def _headline(result: LockResult) -> tuple[str, str]:

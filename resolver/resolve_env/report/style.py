@@ -13,6 +13,7 @@ _ANSI_CODES = {
     "good": "1;32",
     "bold": "1",
     "dim": "2",
+    "plain": "0",
 }
 _NARROWEST_TEXT = 40
 

@@ -34,8 +34,16 @@ class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ke
     script: str
     when: tuple[str, ...]
     needs: tuple[str, ...] = ()
-    gpu: Literal["", "machine", "target"] = ""
+    gpu: Literal["", "machine", "target", "both"] = ""
+    meant_by: tuple[str, ...] = ()
     least_capability: str = "0"
+
+    def is_planned(
+        self, installed: Collection[str], direct: Collection[str], target: Target
+    ) -> bool:
+        is_meant = not self.meant_by or any(name in direct for name in self.meant_by)
+        has_its_target = self.gpu != "both" or bool(target.nvidia_gpus)
+        return is_meant and has_its_target and all(name in installed for name in self.when)
 
     def supports(self, gpu: Gpu) -> bool:
         return gpu.capability is None or gpu.capability >= Version(self.least_capability)
@@ -51,11 +59,15 @@ class BuiltInProbes:
         self._no_gpu_errors: list[str] = data["no-gpu-errors"]
 
     def scripts_for(
-        self, installed: Collection[str], target: Target, gpus_here: Sequence[Gpu]
+        self,
+        installed: Collection[str],
+        direct: Collection[str],
+        target: Target,
+        gpus_here: Sequence[Gpu],
     ) -> Iterator[ProbeScript]:
         """Yield the probes that these packages call for, including those that cannot run."""
         for entry in self._entries:
-            if not all(name in installed for name in entry.when):
+            if not entry.is_planned(installed, direct, target):
                 continue
             targeted = [gpu for gpu in target.nvidia_gpus if gpu.capability]
             supported = filter(entry.supports, targeted)
@@ -66,13 +78,15 @@ class BuiltInProbes:
                 obstacle = f"{' and '.join(lacking)} is not installed"
             elif entry.gpu == "machine" and not any(map(entry.supports, gpus_here)):
                 obstacle = too_old if gpus_here else "this machine has no GPU"
+            elif entry.gpu == "both" and not any(gpu.is_nvidia for gpu in gpus_here):
+                obstacle = "this machine has no NVIDIA GPU"
             elif entry.gpu == "target" and not capabilities:
                 obstacle = too_old if targeted else _NO_TARGET_GPU
             yield ProbeScript(
                 name=entry.name.format(capabilities=" and ".join(capabilities) or "the GPU"),
                 package=entry.when[0],
                 code=read_text(self._folder / entry.script),
-                arguments=capabilities if entry.gpu == "target" else (),
+                arguments={"target": capabilities, "both": ("gpu",)}.get(entry.gpu, ()),
                 obstacle=obstacle,
             )
 

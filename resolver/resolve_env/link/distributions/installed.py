@@ -12,6 +12,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
 from resolve_env.link.summary.workers import Workers
 from resolve_env.machine.installed import Distribution, Installed
+from resolve_env.model.overlap import CODE_IN_RECORD
 
 UNPARSABLE = b"\0"
 """What is read in place of a file that cannot be. Python's parser refuses a null byte."""
@@ -58,6 +59,10 @@ class _Recorded(_OnDisk):
         """Where it is installed, and when it was."""
         path = self._distribution.path
         return f"{path} {path.stat().st_mtime_ns}"
+
+    def code_files(self) -> Collection[str]:
+        """Return the modules and shared libraries that its record lists."""
+        return [path for path, _ in CODE_IN_RECORD.findall(self._distribution.record)]
 
     def _list_files(self) -> Iterable[str]:
         return _RECORDED_PATH.findall(self._distribution.record)

@@ -73,14 +73,14 @@ class WheelTree(PublishedTree):
         """Return the paths that its importable files would be installed at."""
         return self._members
 
-    def code_checksums(self) -> Mapping[str, str]:
-        """Return the checksum of each module and shared library, from the wheel's directory."""
-        members = self._members | self._listing(None).libraries
-        return {path: _checksum(members[path]) for path in filter(_CODE.search, members)}
+    def code_files(self) -> Collection[str]:
+        """Return its modules and shared libraries, from the wheel's directory."""
+        return [*filter(_CODE.search, self._members), *self._listing(None).libraries]
 
     def checksum(self, path: str) -> str:
         """Return a file's checksum from the wheel's directory, without fetching the file."""
-        return _checksum(self._members[path])
+        member = self._members.get(path) or self._listing(None).libraries[path]
+        return f"{member.crc} {member.size}"
 
     def read(self, path: str) -> bytes:
         """Return the content of a file."""
@@ -183,10 +183,6 @@ def published_tree(name: str, version: str, file: File, index: Index, workers: W
     """Return the tree of a wheel or an sdist."""
     tree_class = WheelTree if file.is_wheel else SdistTree
     return tree_class(name, version, file, index, workers)
-
-
-def _checksum(member: Member) -> str:
-    return f"{member.crc} {member.size}"
 
 
 def _installed_part(files: dict[str, bytes]) -> dict[str, bytes]:

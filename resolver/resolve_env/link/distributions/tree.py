@@ -104,9 +104,9 @@ class Tree(ABC):
         """
         return []
 
-    def code_checksums(self) -> Mapping[str, str]:
-        """Return the checksum of each module and shared library, if a listing gives those."""
-        return {}
+    def code_files(self) -> Collection[str]:
+        """Return the modules and shared libraries that it certainly installs."""
+        return ()
 
     def on_disk(self, path: str) -> str:
         """Return where a file lies, if it can be edited without a change of `key`; else ""."""

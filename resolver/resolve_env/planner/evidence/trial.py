@@ -76,8 +76,8 @@ def install_lock(
     trial.progress(f"installing {path.name}")
     order = lock_order(path, text, environment).with_options(sources, index_access(settings))
     signed_urls = (*order.signed_urls, *trial.signed_urls)
-    faults = trial.config.knowledge.build_faults
-    hold_exactly(environment, replace(order, signed_urls=signed_urls, build_faults=faults))
+    knowledge = trial.config.knowledge
+    hold_exactly(environment, replace(order, signed_urls=signed_urls, knowledge=knowledge))
     return environment
 
 
@@ -95,9 +95,10 @@ def run_probes(trial: Trial, environment: Environment) -> tuple[PartialReport, l
     installed = read_installed(environment.sites)
     gpus_here = detect_gpus(knowledge).gpus or ()
     built_in = BuiltInProbes(knowledge)
+    direct = installed.roots(environment.markers) if trial.direct is None else trial.direct
     scripts = [
-        *_import_scripts(trial, installed, environment),
-        *built_in.scripts_for(installed.versions, trial.target, gpus_here),
+        *_import_scripts(trial, installed, direct),
+        *built_in.scripts_for(installed.versions, direct, trial.target, gpus_here),
     ]
     if not scripts:
         return PartialReport(unchecked=(Unchecked("Anything", "there is nothing to import"),)), []
@@ -125,9 +126,8 @@ def run_probes(trial: Trial, environment: Environment) -> tuple[PartialReport, l
 
 
 def _import_scripts(
-    trial: Trial, installed: Installed, environment: Environment
+    trial: Trial, installed: Installed, direct: Collection[str]
 ) -> Iterator[ProbeScript]:
-    direct = installed.roots(environment.markers) if trial.direct is None else trial.direct
     with link_check_for(trial.config, trial.inputs) as link_check:
         world = link_check.world(link_check.trees_of(installed), trial.target)
         for imports in imports_to_try(world, direct, link_check.source):
