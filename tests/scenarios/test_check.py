@@ -205,3 +205,22 @@ def test_sarif_and_github_keep_users_text_as_text():
         "artifactLocation": {"uri": "a%2C%20b/r.txt"},
         "region": {"startLine": 2},
     }
+
+
+@pytest.mark.parametrize(("version", "evidence"), [("3.3.0", "reproduced"), ("3.0.0", "source")])
+def test_only_the_shape_that_a_probe_ran_counts_as_reproduced(version, evidence):
+    write(
+        "rules/two.toml",
+        """
+        id = "two"
+        summary = "It breaks"
+        remedy = "Move on."
+        severity = "error"
+        evidence = "reproduced"
+        when = [{ packages = { app = "<3.1" } }, { packages = { app = ">=3.3" } }]
+        probe = { fails = ["app==3.3.0"], passes = ["app==3.2.0"] }
+        """,
+    )
+    write("requirements.txt", f"app=={version}")
+    (finding,) = run("check", "--rules=rules", "--format=json").json["findings"]
+    assert finding["evidence"] == evidence

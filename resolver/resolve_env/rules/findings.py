@@ -1,6 +1,7 @@
 """From the matcher's answers to findings, and to the list of what could not be judged."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -37,7 +38,9 @@ def gaps_of(
 def finding_of(match: Match, versions: Mapping[str, Version]) -> Finding:
     """Return the finding for a broken rule, naming the packages of the conditions that hold."""
     packages = version_texts(match.when.packages, versions)
-    return rule_finding(match.rule, packages, match.answer.detail)
+    finding = rule_finding(match.rule, packages, match.answer.detail)
+    is_other_shape = finding.evidence == "reproduced" and not _was_run(match)
+    return replace(finding, evidence="source") if is_other_shape else finding
 
 
 def version_texts(names: Iterable[str], versions: Mapping[str, Version]) -> dict[str, str | None]:
@@ -58,3 +61,16 @@ def rule_finding(rule: Rule, packages: Mapping[str, str | None], detail: str = "
         evidence=rule.evidence,
         sources=rule.sources,
     )
+
+
+def _was_run(match: Match) -> bool:
+    """Whether the conditions that hold are those of a rule's several that its probe has."""
+    rule, when = match.rule, match.when
+    if rule.probe is None or len(rule.when) == 1:
+        return True
+    try:
+        pins = rule.probe.pins("fails")
+    except ValueError:
+        return True  # `rules lint` says what is wrong with them.
+    is_within = all(name in pins and pins[name] in when.packages[name] for name in when.packages)
+    return is_within and pins.keys().isdisjoint(when.absent)
