@@ -38,6 +38,12 @@ def test_a_framework_follows_from_its_libraries(index):
     assert pins()["nvidia-cudnn-cu12"] == "9.10.2.21"
 
 
+def test_cudas_own_bindings_follow_the_driver(index):
+    index.releases("cuda-bindings", "12.9.4 13.0.0")
+    lock("cuda-bindings", "--driver=575", gpu="B200")
+    assert pins() == {"cuda-bindings": "12.9.4"}
+
+
 def test_a_release_after_the_table_keeps_its_floor_and_is_otherwise_unknown():
     assert check("onnxruntime-gpu==9.0", "--gpu=V100").ids == ["cuda-package-gpu-architecture"]
     later = check("onnxruntime-gpu==9.0", "--gpu=B200")
@@ -78,6 +84,7 @@ def test_another_interface_is_no_way_out_unless_it_is_asked_for(index, asked, st
         ("jax", "none", []),
         ("tool", "H100", []),
         ("jax[cuda12]", "MI300X", ["needs-cuda"]),
+        ("flax", "MI300X", ["runs-on-cpu"]),
         ("torch", "MI300X", ["needs-cuda"]),
     ],
 )

@@ -36,7 +36,8 @@ def test_each_command_in_the_table_runs(project, without_uv):
     commands = [
         command.replace("pytest -x", "python -c 'import diffusers'") for command in commands
     ]
-    assert [run(*shlex.split(command)).status for command in commands] == [0, 0, 0, 1, 0, 0]
+    commands = [command.replace("add peft", "add diffusers --dry-run") for command in commands]
+    assert [run(*shlex.split(command)).status for command in commands] == [0, 0, 0, 0, 1, 0, 0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -16,6 +16,7 @@ from resolve_env.config.load import Config
 from resolve_env.config.machine import find_machine
 from resolve_env.index.listing import File
 from resolve_env.index.remote_zip import RemoteZip
+from resolve_env.model.bounds import Bounds
 from resolve_env.model.cuda_table import CudaPackage, WheelRow
 from resolve_env.model.target import ASSUMED_TARGET
 from resolve_env.solver.catalog import Catalog
@@ -35,7 +36,7 @@ _LARGEST_LIBRARY = 4 << 30
 def cuda_wheels_table(packages: Sequence[str], config: Config, progress: Progress) -> str:
     """Return the text of cuda-wheels.toml, with these packages read again; by default, all."""
     table = config.knowledge.cuda_code
-    readable = {name: entry for name, entry in table.packages.items() if entry.read}
+    readable = {name: entry for entry in table.entries if entry.read for name in entry.names}
     rows = dict(table.rows)
     machine = find_machine(replace(ASSUMED_TARGET, gpus=()), None, config.knowledge)
     with catalog_for(config, machine, sources_for(config.settings), progress) as catalog:
@@ -49,7 +50,7 @@ def cuda_wheels_table(packages: Sequence[str], config: Config, progress: Progres
 def _rows(
     catalog: Catalog, name: str, entry: CudaPackage, progress: Progress
 ) -> Iterator[WheelRow]:
-    wheels = _linux_wheels(catalog, name, Version(entry.since))
+    wheels = _linux_wheels(catalog, name, Bounds(entry.releases))
     versions = sorted(wheels)
 
     def code_at(position: int) -> CudaCode:
@@ -73,13 +74,13 @@ def _bisected(code_at: Callable[[int], CudaCode], first: int, last: int) -> list
     return _bisected(code_at, first, middle) + _bisected(code_at, middle, last)[1:]
 
 
-def _linux_wheels(catalog: Catalog, name: str, since: Version) -> dict[Version, File]:
+def _linux_wheels(catalog: Catalog, name: str, releases: Bounds) -> dict[Version, File]:
     """Return one wheel of each release, for any Python."""
     return {
         release.version: file
         for release in final_releases(catalog, name)
         for file in release.files
-        if release.version >= since and fnmatchcase(file.filename, "*linux*_x86_64.whl")
+        if release.version in releases and fnmatchcase(file.filename, "*linux*_x86_64.whl")
     }
 
 

@@ -29,12 +29,11 @@ from resolve_env.model.sources import Sources
 from resolve_env.model.torch_build import TORCH, VARIANT
 from resolve_env.model.url import Url
 from resolve_env.planner.evidence.build_tags import BuildTagEvidence
-from resolve_env.planner.evidence.builds import BuildEvidence
+from resolve_env.planner.evidence.builds import BuildEvidence, torch_extensions
 from resolve_env.planner.evidence.imports import ImportEvidence
 from resolve_env.planner.evidence.overlaps import OverlapEvidence
 from resolve_env.planner.plan import Evidence, Goal, Plan, find_plan, judge_plan
 from resolve_env.planner.torch_backend import sources_with_variant
-from resolve_env.planner.torch_extensions import torch_extensions
 from resolve_env.rules.devices import Wanted, device_findings
 from resolve_env.rules.matcher import PackageSet
 from resolve_env.solver.problem import Problem

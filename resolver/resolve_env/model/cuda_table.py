@@ -19,10 +19,10 @@ class CudaPackage(Struct, frozen=True, forbid_unknown_fields=True):
     """One entry of hardware/cuda-packages.toml, which describes the keys."""
 
     names: tuple[str, ...]
+    releases: str = "*"
     cuda: str = ""
-    least: dict[str, str] = {}
+    least: str = ""
     read: str = ""
-    since: str = "0"
     sources: tuple[str, ...] = ()
 
 
@@ -39,41 +39,43 @@ class WheelRow(Struct, frozen=True, forbid_unknown_fields=True):
 class CudaTable(Struct, frozen=True):
     """The makers' own statements, and what was read from the wheels."""
 
-    packages: dict[str, CudaPackage]
+    entries: tuple[CudaPackage, ...]
     rows: dict[str, tuple[WheelRow, ...]]
     """For each package that is read, oldest first."""
 
     @staticmethod
     def from_toml(stated: Mapping[str, Any], read: Mapping[str, Any]) -> "CudaTable":
-        entries = convert(stated["package"], list[CudaPackage])
-        packages = {name: entry for entry in entries for name in entry.names}
-        return CudaTable(packages, convert(read, dict[str, tuple[WheelRow, ...]]))
+        entries = convert(stated["package"], tuple[CudaPackage, ...])
+        return CudaTable(entries, convert(read, dict[str, tuple[WheelRow, ...]]))
 
     def build(self, name: str, version: Version, platform: Platform | None) -> TorchBuild | None:
         """Return what a release was built for, or None if that is not known."""
-        if name not in self.packages or version.local:
+        own = (each for each in self.entries if name in each.names)
+        entry = next((each for each in own if version in Bounds(each.releases)), None)
+        if entry is None or version.local:
             return None
-        entry = self.packages[name]
         if entry.read:
-            return self._as_read(name, version, platform)
-        least = next(text for bounds, text in entry.least.items() if version in Bounds(bounds))
+            return self._as_read(name, version, platform, entry.cuda)
         # These can compile their kernels for any later GPU, as if from PTX.
-        lowest = architecture_of(Version(least))
+        lowest = architecture_of(Version(entry.least))
         return TorchBuild("cuda", Version(entry.cuda), (lowest,), (lowest,), least=lowest)
 
     def edges(self, name: str) -> list[str]:
         """Return ranges whose bounds are the releases at which a package's build changes."""
-        stated = self.packages[name].least if name in self.packages else ()
+        stated = (each.releases for each in self.entries if name in each.names)
         return [*stated, *(f">={row.first},<={row.last}" for row in self.rows.get(name, ()))]
 
-    def _as_read(self, name: str, version: Version, platform: Platform | None) -> TorchBuild | None:
+    def _as_read(
+        self, name: str, version: Version, platform: Platform | None, stated_cuda: str
+    ) -> TorchBuild | None:
         begun = [row for row in self.rows.get(name, ()) if version in Bounds(f">={row.first}")]
         if not begun:
             return None
         row = begun[-1]
-        if not row.cuda:
+        cuda = row.cuda or stated_cuda
+        if not cuda:
             return None  # The file that was read does not say.
-        build = TorchBuild("cuda", Version(row.cuda), row.sm, row.ptx)
+        build = TorchBuild("cuda", Version(cuda), row.sm, row.ptx)
         if not (platform and platform.is_one_of((READ_PLATFORM,))):
             return replace(build, sm=(), ptx=())
         if row is self.rows[name][-1] and version not in Bounds(f"<={row.last}"):

@@ -6,7 +6,7 @@ from resolve_env.model.rule import Severity
 
 
 class CpuFallback(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
-    """A framework that runs on the CPU of a machine with an NVIDIA GPU."""
+    """A framework that runs on the CPU of a machine with a GPU."""
 
     package: str
     wanted_by: tuple[str, ...]
@@ -16,6 +16,7 @@ class CpuFallback(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab
     remedy: str
     sources: tuple[str, ...]
     releases: str = "*"
+    vendor: str = "nvidia"
     unless: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     symptom: str = ""

@@ -14,6 +14,7 @@ from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, is_lear
 from resolve_env.model.lock import GIT_REFS, Artifact, Lock, Pin, Reason
 from resolve_env.model.results import Adjustment, LockResult, PartialReport
 from resolve_env.model.torch_build import TORCH
+from resolve_env.planner.evidence.builds import torch_extensions
 from resolve_env.planner.learned import forgotten_notices, to_record
 from resolve_env.planner.lock_sources import (
     emitted_sources,
@@ -23,7 +24,6 @@ from resolve_env.planner.lock_sources import (
 from resolve_env.planner.patch_releases import depends_on_patch, patch_notices
 from resolve_env.planner.plan import Plan
 from resolve_env.planner.request import Request
-from resolve_env.planner.torch_extensions import torch_extensions
 from resolve_env.solver.policy import LONG_WALK_DAYS, Resolution
 from resolve_env.solver.release import Release
 from resolve_env.system.files import relative

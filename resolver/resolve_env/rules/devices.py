@@ -33,13 +33,16 @@ class Wanted(NamedTuple):
 def device_findings(matcher: Matcher, packages: PackageSet, wanted: Wanted) -> list[Finding]:
     """Return a finding for each package that would leave the target's GPU unused, or fail on it."""
     target = matcher.target
-    if target.nvidia_gpus:
-        fallbacks = matcher.knowledge.devices.runs_on_cpu
-        met = (each for each in fallbacks if _falls_back(each, matcher, packages, wanted))
-        return [_on_cpu(each, packages) for each in met]
-    if target.gpus:
-        return [*_needing_cuda(matcher, packages), *_torch_on_amd(matcher, packages)]
-    return []
+    if not target.gpus:
+        return []
+    vendor = "nvidia" if target.nvidia_gpus else target.gpus[0].vendor
+    cases = (each for each in matcher.knowledge.devices.runs_on_cpu if each.vendor == vendor)
+    found = [
+        _on_cpu(each, packages) for each in cases if _falls_back(each, matcher, packages, wanted)
+    ]
+    if vendor != "nvidia":
+        found += [*_needing_cuda(matcher, packages), *_torch_on_amd(matcher, packages)]
+    return found
 
 
 def _falls_back(case: CpuFallback, matcher: Matcher, packages: PackageSet, wanted: Wanted) -> bool:

@@ -220,4 +220,5 @@ def _what_exists(releases: ReleaseSet) -> str:
     if not releases.versions:
         return "it has no release before the --exclude-newer date"
     newest = releases.newest_in(releases.finals_if_any())
-    return f"there is no such release (the newest is {newest})"
+    before = " before the cut-off date" if releases.is_cut else ""
+    return f"there is no such release{before} (the newest is {newest})"
