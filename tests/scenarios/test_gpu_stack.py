@@ -50,6 +50,12 @@ def test_a_release_after_the_table_keeps_its_floor_and_is_otherwise_unknown():
     assert (later.ids, "GPU architectures" in later.out) == ([], True)
 
 
+def test_a_release_before_the_table_is_no_way_out(index):
+    index.releases("paddlepaddle-gpu", "2.5.2 2.6.2")
+    result = lock("paddlepaddle-gpu", gpu="RTX 5090")
+    assert (result.status, "what it was built for is not known" in result.err) == (1, True)
+
+
 def test_a_range_is_judged_by_the_releases_in_it():
     assert check("onnxruntime-gpu", "--gpu=H100", "--driver=580").ids == []
     assert check("onnxruntime-gpu>=1.27", "--gpu=V100").status == 1

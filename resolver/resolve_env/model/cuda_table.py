@@ -60,6 +60,10 @@ class CudaTable(Struct, frozen=True):
         lowest = architecture_of(Version(entry.least))
         return TorchBuild("cuda", Version(entry.cuda), (lowest,), (lowest,), least=lowest)
 
+    def is_before_the_table(self, name: str, version: Version) -> bool:
+        """Whether a release is older than any whose wheel was read."""
+        return name in self.rows and all(version < Version(row.first) for row in self.rows[name])
+
     def edges(self, name: str) -> list[str]:
         """Return ranges whose bounds are the releases at which a package's build changes."""
         stated = (each.releases for each in self.entries if name in each.names)

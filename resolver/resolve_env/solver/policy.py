@@ -184,21 +184,25 @@ class _RuleEffects:
         for name, choice in resolution.solution.items():
             held = resolution.held_back.get(name)
             has_run = held and any(rule.id.startswith(_SEEN_TO_RUN) for rule in held.rules)
-            if held and not has_run and (flaw := self._flaw_of_older(name, choice)):
+            if held and not has_run and (flaw := self._flaw_of_older(held, choice)):
                 version = choice.version
                 why = f"{name} {version} and older are no way out: {flaw}"
                 floors.append(Demand(name, SpecifierSet(f">{version.public}"), why=why))
         return floors
 
-    def _flaw_of_older(self, name: str, choice: Choice) -> str:
+    def _flaw_of_older(self, held: HeldBack, choice: Choice) -> str:
         """Say why a release cannot stand in for the baseline's; "" if it can."""
-        baseline, catalog = self._baseline.get(name), self._catalog
+        name, catalog = held.name, self._catalog
+        baseline = self._baseline.get(name)
         if baseline is None:
             return ""
         # Where later releases declare dependencies, one without any only hides them.
         is_bare = not catalog.metadata(name, choice.position).requires
         if is_bare and len(catalog.requires(name, baseline.position)) > _FEW_DEPENDENCIES:
             return "it declares no dependencies"
+        by_build = any(when.depends_on_build_of(name) for rule in held.rules for when in rule.when)
+        if by_build and catalog.knowledge.cuda_code.is_before_the_table(name, choice.version):
+            return "what it was built for is not known"
         since = catalog.knowledge.interface_since(name)
         if since and choice.version < since <= baseline.version:
             return f"code for {name} {since} cannot use it"
