@@ -11,6 +11,9 @@
       |(locks|lockfiles)/.+\.(txt|lock)
       |pyproject\.toml|pylock(\.[^./]+)?\.toml|uv\.lock|poetry\.lock
       |environment[^/]*\.ya?ml
+      |pdm\.lock|Pipfile(\.lock)?|pixi\.(toml|lock)
+      |[^/]*conda-lock\.ya?ml|conda-(linux|osx|win)-[^/]+\.lock
+      |[^/]+\.ipynb|[^/]+\.[Dd]ockerfile|(Docker|Container)file([.-](?!.*(dockerignore|md)$)[^/]+)?
     )$
 
 - id: resolve-env-lock

@@ -303,6 +303,11 @@ class Knowledge:
         """Return the name on the index of what conda calls by this name."""
         return str(self._packages["conda-names"].get(name, name))
 
+    def facts_of_image(self, image: str) -> dict[str, str]:
+        """Return the versions of `python`, `torch` and `cuda` that a container's name gives."""
+        matches = (re.search(each, image) for each in self._packages["base-images"]["patterns"])
+        return next((found.groupdict() for found in matches if found), {})
+
     def index_name_for_log(self, name: str) -> str:
         """Return the name on the index of what a log calls by this name."""
         name = canonicalize_name(name)

@@ -84,7 +84,7 @@ def check_file(file: FileToCheck) -> PartialReport:
 def _slips(file: FileToCheck, inputs: Inputs) -> Iterator[Finding]:
     """Yield what is wrong with the lines themselves, whatever the rules say."""
     content, target = file.content, file.target
-    if owner_of(content.path):
+    if owner_of(content.path) or (content.lock and content.lock.generator == "conda"):
         return  # Its tool has resolved it, and lists a name again for each fork.
     yield from misnamed(inputs.demands, file.config.knowledge)
     own_lines = content.lines_apart_from(inputs)

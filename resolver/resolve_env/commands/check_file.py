@@ -72,8 +72,9 @@ def open_file(path: Path, flags: Flags) -> FileToCheck:
         config = load_config("check", flags, path.parent, content.lock.recorded)
         config = config.also_ignoring(dict.fromkeys(content.lock.record.ignored, ""))
     target = locked_target(config)
-    if target.python is None and content.selections:
-        target = replace(target, python=content.selections[0].python)
+    pythons = {inputs.python for inputs in content.selections if inputs.demands}
+    if target.python is None and len(pythons) == 1:
+        target = replace(target, python=pythons.pop())
     if config.settings.source:
         from resolve_env.config.link_check import rules_for_named_source
 
@@ -171,8 +172,17 @@ def _less_ignored(
     faults, gaps = [], judge.unchecked()
     for fault in judge.faults():
         reason = reason_to_ignore(fault.finding, inputs, fault.rule.aliases)
-        if reason is None:
+        if reason is None and _is_mended_by_a_later_command(fault):
+            why = "a later command may replace one of these pins"
+            gaps += (Unchecked(", ".join(map(str, fault.finding.locations)), why),)
+        elif reason is None:
             faults.append(fault)
         else:
             gaps += config.ignored_gaps({fault.rule.id: reason})
     return Judged(inputs, install, faults, gaps)
+
+
+def _is_mended_by_a_later_command(fault: Fault) -> bool:
+    """Whether pip itself knows of a fault between two commands, and so may move the earlier pin."""
+    spans_commands = len({demand.step for demand in fault.demands}) > 1
+    return spans_commands and any(when.enforced for when in fault.rule.when)

@@ -57,23 +57,23 @@ def read_conda(path: Path, inputs: Inputs, knowledge: Knowledge) -> None:
     else:
         inputs.files.append(path)
         for line in logical_lines(text):
-            _add_package(line.text, Origin(path, line.number), inputs, knowledge)
+            add_conda_package(line.text, Origin(path, line.number), inputs, knowledge)
     for number, physical in enumerate(lines, 1):
         note_ignores(inputs, Origin(path, number), physical)
 
 
 def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledge) -> None:
     """Add the packages of an environment.yml: first conda's, then pip's."""
-    dependencies = _dependencies(path, _parse_yaml(path, text))
+    dependencies = _dependencies(path, parse_yaml(path, text))
     pip_lines: list[Line] = []
     # An alias is the same node again, and so has nothing to add.
     for node in dict.fromkeys(dependencies):
         if node.id == "scalar":
-            _add_package(node.value, _origin(path, node), inputs, knowledge)
+            add_conda_package(node.value, _origin(path, node), inputs, knowledge)
             continue
         if selected := _selected_package(node):
             marker, package = selected
-            _add_package(package.value, _origin(path, package), inputs, knowledge, marker)
+            add_conda_package(package.value, _origin(path, package), inputs, knowledge, marker)
             continue
         for entry in _pip_entries(path, node):
             number = _origin(path, entry).line
@@ -81,7 +81,7 @@ def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledg
     read_lines(path, pip_lines, inputs)
 
 
-def _parse_yaml(path: Path, text: str) -> _Node:
+def parse_yaml(path: Path, text: str) -> _Node:
     import yaml
 
     try:
@@ -171,7 +171,7 @@ def _origin(path: Path, node: _Node) -> Origin:
     return Origin(path, node.start_mark.line + 1)
 
 
-def _add_package(
+def add_conda_package(
     text: str, origin: Origin, inputs: Inputs, knowledge: Knowledge, marker: Marker | None = None
 ) -> None:
     """Add one match specification. That of Python itself sets the version to lock for."""

@@ -10,6 +10,22 @@ from resolve_env.system.files import read_text
 _SIGN_OF_CONDA = re.compile(r"\b(?:dep\w*ies|channels|pip)\W? *:|- *[\w.:-]+ *[=<>]=? *\d+\.", re.I)
 # name=version=build
 _EXPORTED_LINE = re.compile(r"[\w.-]+=\w[^=\s]*=[^=\s]+")
+_SYSTEMS = {"linux": "linux", "osx": "darwin", "win": "win32"}
+_MACHINES = {
+    "linux-64": "x86_64",
+    "linux-aarch64": "aarch64",
+    "osx-64": "x86_64",
+    "osx-arm64": "arm64",
+    "win-64": "AMD64",
+}
+
+
+def platform_marker(platform: str) -> str:
+    """Return the marker for one of conda's platforms, such as linux-64; "" for a rare one."""
+    if platform not in _MACHINES:
+        return ""
+    system = _SYSTEMS[platform.partition("-")[0]]
+    return f"sys_platform == '{system}' and platform_machine == '{_MACHINES[platform]}'"
 
 
 def is_yaml(path: Path) -> bool:

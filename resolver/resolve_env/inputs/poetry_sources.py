@@ -1,10 +1,11 @@
-"""The indexes and per-package sources of Poetry, PDM and Rye, beside a `[project]` table."""
+"""The indexes and per-package sources of Poetry, PDM and Rye."""
 
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.demands import parse_marker, parse_url
+from resolve_env.inputs.poetry import marker_text
 from resolve_env.inputs.routes import Route, git_url, path_from_here, with_subdirectory
 from resolve_env.inputs.uv_indexes import address_from, is_on, variable_part
 from resolve_env.model.sources import ProjectIndex, Sources
@@ -27,7 +28,8 @@ def poetry_routes(poetry: Table, folder: Path) -> dict[str, list[Route]]:
                 continue
             for table in listed.tables(name):
                 if place := _place(table, poetry, folder):
-                    marker = table.parsed("markers", parse_marker)
+                    text = marker_text(table)
+                    marker = table.convert("markers", parse_marker, text) if text else None
                     route = Route(place, is_on(table, "develop"), marker=marker, group=group)
                     routes.setdefault(canonicalize_name(name), []).append(route)
     return routes
@@ -86,10 +88,6 @@ def _place(table: Table, poetry: Table, folder: Path) -> Url | None:
         place = Url(path_from_here(folder, table.text("path")))
     elif "source" in table and table.text("source").lower() != _DEFAULT_NAME:
         place = _poetry_index(_named_source(table, poetry), folder)
-    for key in ("python", "platform"):
-        if place and key in table:
-            problem = "resolve-env cannot honour this key beside a source"
-            raise table.error(key, problem, "write the condition with `markers`")
     return place
 
 

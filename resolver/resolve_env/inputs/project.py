@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from resolve_env.inputs.conda_files import is_conda_file
+from resolve_env.inputs.kinds import has_pip_commands, is_dockerfile, is_pipfile, is_pixi_manifest
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import Knowledge
@@ -16,7 +17,7 @@ from resolve_env.metadata.core import Metadata
 from resolve_env.model.demand import Inputs
 from resolve_env.model.url import Url
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import STDIO, decode, read_text
+from resolve_env.system.files import STDIO, decode, read_text, shown
 
 _SETUP_FILES = ("setup.py", "setup.cfg")
 # In order of preference.
@@ -26,6 +27,8 @@ _USUAL_INPUTS = (
     *_SETUP_FILES,
     "requirements.txt",
     "environment.yml",
+    "Pipfile",
+    "pixi.toml",
 )
 
 
@@ -56,7 +59,12 @@ def signed_urls(files: Sequence[Path]) -> tuple[Url, ...]:
     for path in files:
         with suppress(InputError):
             inputs = Inputs()
-            if path.suffix == ".toml":
+            if is_pipfile(path):
+                from resolve_env.inputs.pipfile import Pipfile
+
+                pipfile = Pipfile(path)
+                pipfile.read(inputs, Selection(groups=pipfile.groups))
+            elif path.suffix == ".toml":
                 from resolve_env.inputs.pyproject import Pyproject
 
                 project = Pyproject(path)
@@ -83,7 +91,9 @@ def read_inputs(
     `build` asks a project's build backend. Pass it only if the user allows that code to run.
     """
     wants_optional_parts = selection.extras or selection.all_extras or selection.groups
-    has_project_file = any(path.suffix == ".toml" or path.name in _SETUP_FILES for path in files)
+    has_project_file = any(
+        path.suffix == ".toml" or path.name in _SETUP_FILES or is_pipfile(path) for path in files
+    )
     if wants_optional_parts and not has_project_file:
         raise InputError(
             "extras and groups need a pyproject.toml, setup.py or setup.cfg among the inputs"
@@ -93,10 +103,15 @@ def read_inputs(
         is_python = path.suffix == ".py" or path.name in _SETUP_FILES
         if is_python or (build and _leaves_it_to_a_build(path, selection)):
             _read_python_file(path, inputs, selection, build)
+        elif is_pipfile(path) or is_pixi_manifest(path):
+            _read_manifest(path, inputs, selection, knowledge)
         elif path.suffix == ".toml":
             from resolve_env.inputs.pyproject import Pyproject
 
             Pyproject(path).read(inputs, selection)
+        elif has_pip_commands(path):
+            problem = f"{shown(path)} holds commands, which only `check` can read"
+            raise InputError(problem, "list its packages in a requirements file")
         elif is_conda_file(path):
             from resolve_env.inputs.conda import read_conda
 
@@ -109,6 +124,31 @@ def read_inputs(
         read_requirements(path, inputs, constraints=True)
     _follow_folders(inputs)
     return inputs
+
+
+def read_commands(path: Path, knowledge: Knowledge) -> list[Inputs]:
+    """Return what a notebook or a Dockerfile installs into each of its environments."""
+    from resolve_env.inputs.dockerfile import read_dockerfile
+    from resolve_env.inputs.notebook import read_notebook
+
+    return read_dockerfile(path, knowledge) if is_dockerfile(path) else read_notebook(path)
+
+
+def _read_manifest(path: Path, inputs: Inputs, selection: Selection, knowledge: Knowledge) -> None:
+    """Read a Pipfile or a pixi.toml. A group is one of its categories or environments."""
+    from resolve_env.inputs.pipfile import Pipfile
+    from resolve_env.inputs.pixi import DEFAULT_ENVIRONMENT, PixiManifest
+
+    if selection.extras:
+        raise InputError(f"{shown(path)} has no extras", "choose a part of it with --group")
+    if is_pipfile(path):
+        Pipfile(path).read(inputs, selection)
+    elif len(selection.groups) > 1:
+        raise InputError("a lock is for one environment of pixi", "give --group once")
+    else:
+        PixiManifest(path, knowledge).read(
+            inputs, next(iter(selection.groups), DEFAULT_ENVIRONMENT)
+        )
 
 
 def _read_python_file(
@@ -140,7 +180,7 @@ def _may_be_an_input(path: Path) -> bool:
 
 def _lists_only_extras(path: Path) -> bool:
     """Whether this is a pyproject.toml whose dependencies only a build would tell."""
-    if path.suffix != ".toml":
+    if path.name != "pyproject.toml":
         return False
     from resolve_env.inputs.pyproject import Pyproject
 
@@ -155,7 +195,7 @@ def _declares_dependencies(path: Path) -> bool:
         # One that reads requirements.txt has that file for its real input.
         text = read_text(path)
         return "install_requires" in text and "requirements.txt" not in text
-    if path.suffix == ".toml":
+    if path.name == "pyproject.toml":
         from resolve_env.inputs.pyproject import Pyproject
 
         return Pyproject(path).declares_dependencies

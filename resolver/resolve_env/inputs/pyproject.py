@@ -1,4 +1,4 @@
-"""Reading the dependencies in pyproject.toml (PEP 621 and PEP 735)."""
+"""Reading the dependencies in pyproject.toml (PEP 621, PEP 735 and Poetry's tables)."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -18,6 +18,7 @@ from resolve_env.inputs.demands import (
     parse_demand,
 )
 from resolve_env.inputs.places import Places
+from resolve_env.inputs.poetry import PoetryTables
 from resolve_env.inputs.requirements import MAX_INCLUDE_DEPTH, read_requirements
 from resolve_env.inputs.routes import joined_marker
 from resolve_env.inputs.selection import Selection
@@ -48,6 +49,9 @@ class Pyproject:
         self._dynamic = self._root.table("tool").table("setuptools").table("dynamic")
         uv = self._root.table("tool").data.get("uv")
         self._uv = Table(uv if isinstance(uv, dict) else {}, shown(path), "tool.uv.")
+        self._poetry = PoetryTables(self._root.table("tool").table("poetry"))
+        # Beside a standard list, Poetry's own only says where those packages come from.
+        self._is_poetrys = self._poetry.has_dependencies and "dependencies" not in self._project
         self._tools: ToolTables
         # For each extra, the markers under which the current `read` has expanded it.
         self._expanded_under: dict[str, set[Marker | None]] = {}
@@ -56,34 +60,38 @@ class Pyproject:
     def declares_dependencies(self) -> bool:
         """Whether it lists dependencies or extras, or names the files that list dependencies."""
         self._check_keys()
-        listed = self._project.data.get("dependencies") or self._optional.data
+        listed = self._project.data.get("dependencies") or self._optional.data or self._is_poetrys
         return bool(listed or "dependencies" in self._dynamic or self._is_bare_workspace)
+
+    @property
+    def has_pixi_tables(self) -> bool:
+        return "pixi" in self._root.table("tool")
 
     @property
     def needs_a_build(self) -> bool:
         """Whether its dependencies are dynamic, and not simply the lines of a file."""
         is_dynamic = "dependencies" in self._project.texts("dynamic")
-        return is_dynamic and "dependencies" not in self._dynamic
+        return is_dynamic and not ("dependencies" in self._dynamic or self._is_poetrys)
 
     @cached_property
     def extras(self) -> dict[str, str]:
         """The names of the extras as they are written, by their normal forms."""
         names = (*self._optional, *self._dynamic.table("optional-dependencies"))
+        names += tuple(self._poetry.extras) if self._is_poetrys else ()
         return {canonicalize_name(name): name for name in names}
 
     @property
     def groups(self) -> list[str]:
         """The names of the dependency groups, as they are written."""
-        return list(self._group_table)
+        return list(dict.fromkeys([*self._group_table, *self._poetry.groups]))
 
     def read(self, inputs: Inputs, selection: Selection) -> None:
         """Add the project's dependencies, and the selected extras and groups, to `inputs`."""
         self._check_keys()
         self._expanded_under = {}
-        if not ("project" in self._root or selection.groups or self._is_bare_workspace):
-            uses_poetry = "poetry" in self._root.table("tool")
-            hint = "move Poetry's dependencies to [project]" if uses_poetry else ""
-            raise InputError(f"{shown(self._path)} has no [project] table", hint)
+        is_a_project = "project" in self._root or "poetry" in self._root.table("tool")
+        if not (is_a_project or selection.groups or self._is_bare_workspace):
+            raise InputError(f"{shown(self._path)} has no [project] table")
         inputs.files.append(self._path)
         if python := self._project.parsed("requires-python", _parse_python_range):
             inputs.requires_python.append((python, self._places.of_key("requires-python")))
@@ -96,8 +104,8 @@ class Pyproject:
         inputs.demands += self._tools.finish(self._selected_demands(inputs, selection))
         for number, line in enumerate(self._text.split("\n"), 1):
             note_ignores(inputs, Origin(self._path, number), line)
-        poetry = self._root.table("tool").table("poetry")
-        inputs.torch_elsewhere |= TORCH in poetry.table("dependencies")
+        has_sources = "source" in self._root.table("tool").table("poetry")
+        inputs.torch_elsewhere |= has_sources and any(d.name == TORCH for d in inputs.demands)
 
     def read_routes(self, inputs: Inputs, extras: Collection[str]) -> None:
         """Add only the sources to `inputs`, for a project that another needs with these extras."""
@@ -146,6 +154,8 @@ class Pyproject:
     def _selected_demands(self, inputs: Inputs, selection: Selection) -> list[Demand]:
         """Return what is asked for, each with its source."""
         listed = self._listed_under("dependencies", self._project, self._dynamic, inputs)
+        if self._is_poetrys:
+            listed += self._poetry.required(self._places, inputs)
         demands = self._tools.route(listed)
         if self._is_bare_workspace:
             demands += self._tools.member_demands()
@@ -153,7 +163,7 @@ class Pyproject:
         for extra in extras:
             demands.append(Demand(self._name, extras=frozenset({canonicalize_name(extra)})))
         for group in selection.groups:
-            listed = self._group_demands(group, included_by=(), already_read=set())
+            listed = self._group_demands(group, (), set(), inputs)
             demands += self._tools.route(listed, group=group)
         return list(self._expand_own_extras(demands, frozenset(), inputs))
 
@@ -206,6 +216,8 @@ class Pyproject:
             raise self._optional.error(key, problem)
         dynamic = self._dynamic.table("optional-dependencies")
         listed = self._listed_under(key, self._optional, dynamic, inputs)
+        if self._is_poetrys:
+            listed += self._poetry.in_extra(key, self._places, inputs)
         listed = [
             replace(demand, marker=joined_marker(asked_by.marker, demand.marker, asked_by.origin))
             for demand in listed
@@ -213,7 +225,7 @@ class Pyproject:
         return self._tools.route(listed, extra=extra)
 
     def _group_demands(
-        self, name: str, included_by: tuple[str, ...], already_read: set[str]
+        self, name: str, included_by: tuple[str, ...], already_read: set[str], inputs: Inputs
     ) -> list[Demand]:
         """Return what a dependency group lists, with the groups that it includes.
 
@@ -228,17 +240,20 @@ class Pyproject:
             return []
         already_read.add(key)
         malformed = "expected a list of requirements and include-groups"
-        if not isinstance(table.data[key], list):
+        items = table.data.get(key, [])
+        if not isinstance(items, list):
             raise table.error(key, malformed)
+        items = [*items, *({"include-group": each} for each in self._poetry.included_by(key))]
         table_line = self._places.of_key("dependency-groups").line
         key_line = self._places.of_key(key, table_line).line
-        demands = []
-        for item in table.data[key]:
+        demands = self._poetry.in_group(key, self._places, inputs)
+        for item in items:
             match item:
                 case str():
                     demands.append(self._demand(item, key_line))
                 case {"include-group": str(included), **other_keys} if not other_keys:
-                    demands += self._group_demands(included, (*included_by, key), already_read)
+                    above = (*included_by, key)
+                    demands += self._group_demands(included, above, already_read, inputs)
                 case _:
                     raise table.error(key, malformed)
         return demands

@@ -1,29 +1,34 @@
 """Reading a file that may be an input or a lock, as `check` is given either."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from resolve_env.inputs.conda_files import is_conda_environment, is_conda_file, is_yaml
-from resolve_env.inputs.project import read_inputs
+from resolve_env.inputs.kinds import has_pip_commands, is_pipfile, is_pixi_manifest
+from resolve_env.inputs.project import read_commands, read_inputs
 from resolve_env.inputs.selection import Selection
 from resolve_env.knowledge import Knowledge
 from resolve_env.lockfile.existing import ExistingLock, is_project_lock, is_pylock, read_lock
-from resolve_env.lockfile.foreign import refuse_unread_format
+from resolve_env.lockfile.foreign import ForeignPins, owner_of
 from resolve_env.lockfile.installs import Layout
 from resolve_env.model.demand import Inputs, Origin
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.graph import PackageGraph
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import STDIO, shown
+from resolve_env.system.files import STDIO, read_text, shown
 
 _USUAL_FILES = (
     *("*requirements*.in", "*requirements*.txt", "*requirements*.lock"),
     *("requirements/*.in", "requirements/*.txt", "constraints*.txt"),
     *("pyproject.toml", "pylock*.toml", "uv.lock", "poetry.lock"),
     *("environment*.yml", "environment*.yaml"),
+    *("pdm.lock", "Pipfile", "Pipfile.lock", "pixi.toml", "pixi.lock"),
+    *("*conda-lock.yml", "conda-*-*.lock", "Dockerfile", "*.ipynb"),
 )
+_EXPLICIT = re.compile(r"^@EXPLICIT\s*$", re.M)
 
 
 class AnyFile(Struct, frozen=True):
@@ -67,7 +72,21 @@ def usual_files() -> list[Path]:
 
 def read_any_file(path: Path, knowledge: Knowledge) -> AnyFile:
     """Read a file in the format that its name or its first line shows."""
-    refuse_unread_format(path)
+    file = _read(path, knowledge)
+    gaps = (Unchecked(*gap) for inputs in file.selections for gap in inputs.unchecked)
+    return structs.replace(file, unchecked=tuple(dict.fromkeys((*file.unchecked, *gaps))))
+
+
+def _read(path: Path, knowledge: Knowledge) -> AnyFile:
+    if has_pip_commands(path):
+        return AnyFile(path, tuple(read_commands(path, knowledge)))
+    if is_pipfile(path) or is_pixi_manifest(path):
+        return _read_manifest(path, knowledge)
+    if (owner_of(path) and not is_project_lock(path)) or _is_explicit_list(path):
+        text = read_text(path)
+        pins = _read_foreign_lock(path, text, knowledge)
+        lock = ExistingLock(path, text, pins.inputs, (owner_of(path) or "conda").lower())
+        return AnyFile(path, (pins.inputs,), lock, layout=pins.layout, parents=pins.parents)
     if is_yaml(path) and not is_conda_environment(path):
         return AnyFile(path, (), unchecked=(Unchecked(shown(path), "it is no conda environment"),))
     if path.suffix == ".toml" and not is_pylock(path):
@@ -80,18 +99,62 @@ def read_any_file(path: Path, knowledge: Knowledge) -> AnyFile:
     return AnyFile(path, (lock.inputs,), generated, layout=lock.layout, parents=lock.parents)
 
 
+def _is_explicit_list(path: Path) -> bool:
+    is_text = path.suffix in (".txt", ".lock") and not is_project_lock(path)
+    return is_text and bool(_EXPLICIT.search(read_text(path), endpos=4096))
+
+
+def _read_foreign_lock(path: Path, text: str, knowledge: Knowledge) -> ForeignPins:
+    from resolve_env.lockfile import conda_locks, tool_locks
+
+    owner = owner_of(path)
+    if owner == "PDM":
+        return tool_locks.read_pdm_lock(path, text)
+    if owner == "Pipenv":
+        return tool_locks.read_pipfile_lock(path, text)
+    if owner == "pixi":
+        return conda_locks.read_pixi_lock(path, text, knowledge)
+    read = conda_locks.read_conda_lock if is_yaml(path) else conda_locks.read_explicit_lock
+    return read(path, text, knowledge)
+
+
+def _read_manifest(path: Path, knowledge: Knowledge) -> AnyFile:
+    """Read each category of a Pipfile, or each environment of a pixi.toml."""
+    from resolve_env.inputs.pipfile import Pipfile
+    from resolve_env.inputs.pixi import PixiManifest
+
+    if is_pipfile(path):
+        selections = [Selection(), *(Selection(groups=[name]) for name in Pipfile(path).groups)]
+    else:
+        selections = [
+            Selection(groups=[name]) for name in PixiManifest(path, knowledge).environments
+        ]
+    return AnyFile(path, tuple(read_inputs([path], [], each, knowledge) for each in selections))
+
+
 def _read_project(path: Path, knowledge: Knowledge) -> AnyFile:
     from resolve_env.inputs.pyproject import Pyproject
 
     project = Pyproject(path)
     selections = [Selection()] if project.declares_dependencies else []
+    for_pixi = _pixi_environments(path, knowledge) if project.has_pixi_tables else ()
+    if for_pixi and not (selections or project.groups):
+        return AnyFile(path, for_pixi)
     if not (selections or project.groups):
         if path.name.lower() != "pyproject.toml":
             problem = f"{shown(path)} is in no format that resolve-env knows"
-            raise InputError(problem, "of TOML, it reads pyproject.toml and pylock.toml")
+            raise InputError(problem, "of TOML, it reads pyproject.toml, pylock.toml and pixi.toml")
         gap = Unchecked(shown(path), "it lists no dependencies under [project]")
         return AnyFile(path, (), unchecked=(gap,))
     selections += [Selection(extras=[name]) for name in project.extras]
     selections += [Selection(groups=[name]) for name in project.groups]
     inputs = tuple(read_inputs([path], [], each, knowledge) for each in selections)
+    inputs = (*inputs[:1], *for_pixi, *inputs[1:]) if project.declares_dependencies else inputs
     return AnyFile(path, inputs, group_count=len(project.groups))
+
+
+def _pixi_environments(path: Path, knowledge: Knowledge) -> tuple[Inputs, ...]:
+    from resolve_env.inputs.pixi import PixiManifest
+
+    manifest = PixiManifest(path, knowledge)
+    return tuple(map(manifest.whole, manifest.environments))

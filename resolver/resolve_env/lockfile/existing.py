@@ -1,14 +1,13 @@
 """Reading a lock that is already there, whichever tool wrote it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
 import msgspec
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -16,8 +15,9 @@ from packaging.version import Version
 from resolve_env.inputs.demands import parse_marker
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.lockfile import requirements_format
-from resolve_env.lockfile.foreign import refuse_unread_format
+from resolve_env.lockfile.foreign import owner_of
 from resolve_env.lockfile.installs import FlatLayout, Layout, with_markers
+from resolve_env.lockfile.package_tables import locked_demand, package_tables
 from resolve_env.lockfile.record import read_record
 from resolve_env.lockfile.via import has_only_tools_comments, parent_named_by, via_parents
 from resolve_env.model.demand import Demand, Inputs, Origin
@@ -106,7 +106,9 @@ def read_lock(path: Path, text: str | None = None) -> ExistingLock:
 
     With `text`, the file need not have been written yet.
     """
-    refuse_unread_format(path)
+    if owner_of(path) and not is_project_lock(path):
+        problem = f"{shown(path)} is {owner_of(path)}'s own lock, which only `check` can read"
+        raise InputError(problem, "export it as a requirements file, or `audit` its environment")
     text = read_text(path) if text is None else text
     if is_pylock(path) and text.strip():
         return _read_pylock(path, text)
@@ -142,9 +144,9 @@ def _read_pylock(path: Path, text: str) -> ExistingLock:
     inputs = Inputs(files=[path])
     _read_python_range(root, "requires-python", inputs)
     reasons, parents = {}, {}
-    for package, line in _package_tables(root, "packages", text):
+    for package, line in package_tables(root, "packages", text):
         marker = package.parsed("marker", parse_marker)
-        demand = _locked_demand(package, Origin(path, line), marker)
+        demand = locked_demand(package, Origin(path, line), marker)
         inputs.demands.append(demand)
         reasons[demand.name] = list(map(_read_reason, _our_table(package).tables("reasons")))
         parents[demand.name] = set(map(parent_named_by, _our_table(package).texts("via")))
@@ -171,8 +173,8 @@ def _read_uv_lock(path: Path, text: str, root: Table) -> ExistingLock:
 
     inputs = Inputs(files=[path])
     _read_python_range(root, "requires-python", inputs)
-    for package, line in _package_tables(root, "package", text):
-        inputs.demands.append(_locked_demand(package, Origin(path, line), None))
+    for package, line in package_tables(root, "package", text):
+        inputs.demands.append(locked_demand(package, Origin(path, line), None))
     try:
         layout = UvLayout(root.data, inputs.demands)
     except msgspec.ValidationError as error:
@@ -190,8 +192,8 @@ def _read_poetry_lock(path: Path, text: str, root: Table) -> ExistingLock:
     inputs = Inputs(files=[path])
     lines = []
     parents: dict[str, set[str]] = {}
-    for package, line in _package_tables(root, "package", text):
-        demand = _locked_demand(package, Origin(path, line), None)
+    for package, line in package_tables(root, "package", text):
+        demand = locked_demand(package, Origin(path, line), None)
         inputs.demands.append(demand)
         if isinstance(package.data.get("markers"), dict):
             by_group = package.table("markers")
@@ -216,26 +218,6 @@ def _either(markers: Sequence[str]) -> str:
 def _read_python_range(table: Table, key: str, inputs: Inputs) -> None:
     if allowed := table.parsed(key, SpecifierSet):
         inputs.requires_python.append((allowed, Origin(inputs.files[0])))
-
-
-def _package_tables(root: Table, key: str, text: str) -> Iterator[tuple[Table, int]]:
-    """Pair each `[[key]]` table with the line of its name, or with 0 if lines are not known."""
-    tables = root.tables(key)
-    name_lines = [
-        number + 1  # Every tool writes the name first, on the line below the heading.
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.strip() == f"[[{key}]]"
-    ]
-    if len(name_lines) != len(tables):
-        name_lines = [0] * len(tables)
-    return zip(tables, name_lines, strict=True)
-
-
-def _locked_demand(package: Table, origin: Origin, marker: Marker | None) -> Demand:
-    package.require("name")
-    version = package.parsed("version", Version)
-    specifier = SpecifierSet(f"=={version}" if version else "")
-    return Demand(canonicalize_name(package.text("name")), specifier, marker=marker, origin=origin)
 
 
 def _pinned_versions(demands: Iterable[Demand]) -> dict[str, Version]:

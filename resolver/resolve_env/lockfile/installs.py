@@ -101,4 +101,7 @@ def installs_of(inputs: Inputs, target: Target, layout: Layout | None = None) ->
             found.setdefault(lines, Install(demands, constraints, Target(python, platform)))
         if not any(texts):
             break
+    if inputs.demands and not found:
+        problem = f"{shown(inputs.files[0])} has no packages for the target's platform"
+        raise InputError(problem, "give one of its own with --platform")
     return list(found.values())

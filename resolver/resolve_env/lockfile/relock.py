@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from packaging.specifiers import SpecifierSet
 
 from resolve_env.lockfile.existing import ExistingLock
+from resolve_env.lockfile.foreign import owner_of
 from resolve_env.model.demand import specifier_text
 from resolve_env.model.repair import PackageRange, Repair, run_resolve_env
 from resolve_env.rules.requirements import Fault
 from resolve_env.system.files import shown
+
+_ADDS_A_REQUIREMENT = {"uv": "add", "poetry": "add", "pdm": "add", "pipenv": "install"}
 
 
 def relock_repair(lock: ExistingLock, faults: Sequence[Fault]) -> Repair | None:
@@ -19,8 +22,10 @@ def relock_repair(lock: ExistingLock, faults: Sequence[Fault]) -> Repair | None:
     if not ranges:
         return None
     *others, last = ranges
-    if lock.generator == "poetry" or lock.path.name == "uv.lock":
-        return Repair((lock.generator, "add", *map(str, others)), last)
+    if owner_of(lock.path) or lock.generator == "conda":
+        # conda's tools know packages under other names, so no command is offered for them.
+        verb = _ADDS_A_REQUIREMENT.get(lock.generator)
+        return Repair((lock.generator, verb, *map(str, others)), last) if verb else None
     tool = ["pip-compile"] if lock.generator == "pip-compile" else ["uv", "pip", "compile"]
     beside = lock.path.with_suffix(".in")
     source = shown(beside) if beside.is_file() else "pyproject.toml"

@@ -20,9 +20,12 @@ class Origin:
 
     path: Path
     line: int = 0
+    cell: int = 0
+    """In a notebook, the number of the cell, counting all kinds from 1."""
 
     def __str__(self) -> str:
-        return f"{shown(self.path)}:{self.line}" if self.line else shown(self.path)
+        place = f"{shown(self.path)}:{self.line}" if self.line else shown(self.path)
+        return f"{place} (cell {self.cell})" if self.cell else place
 
 
 # What a flag asks for has the flag in place of a file.
@@ -48,6 +51,8 @@ class Demand:
     editable: bool = False
     why: str = ""
     """The reason for a bound that the solver sets itself. A user's bound has none."""
+    step: int = 0
+    """Which of a file's commands asks for it, where they install one after another."""
 
     @property
     def pinned(self) -> Version | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import to_builtins
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from resolve_env.config.fleet import PLACEHOLDER, fleet_of, with_target_name
 from resolve_env.config.header import lock_command, recorded_options
@@ -25,6 +26,7 @@ from resolve_env.config.values import LAST_COMMIT
 from resolve_env.inputs.demands import parse_demand
 from resolve_env.inputs.last_commit import last_commit_day, last_commit_time
 from resolve_env.inputs.project import find_input, read_inputs
+from resolve_env.inputs.python_version import FILE_NAME, python_named_in
 from resolve_env.inputs.requirements import read_requirements
 from resolve_env.inputs.selection import Selection
 from resolve_env.lockfile.existing import ExistingLock, is_pylock, read_lock
@@ -175,7 +177,8 @@ def new_request(flags: Flags, *, in_a_fleet: bool = False) -> Request:
         is_bare = not (settings.header or settings.annotate)
         existing = lock_to_replace(output, inputs.files, bare=is_bare)
     described = described_target(config)
-    described = replace(described, python=described.python or inputs.python)
+    python = described.python or inputs.python or _python_of_the_folder(files, settings, inputs)
+    described = replace(described, python=python)
     is_complete = described.python and described.platform and described.gpus is not None
     environment = None if is_complete else find_environment(settings.venv)
     machine = find_machine(described, environment, config.knowledge)
@@ -201,6 +204,22 @@ def recorded_request(flags: Flags, path: Path) -> Request:
     config = _as_the_inputs_say(config, inputs, files)
     machine = find_machine(target, None, config.knowledge)
     return Request(config, files, inputs, path, existing, machine, False, inputs.sources)
+
+
+def _python_of_the_folder(
+    files: Sequence[Path], settings: Settings, inputs: Inputs
+) -> Version | None:
+    """Return what `.python-version` asks for, unless an environment is named or has that anyway."""
+    if settings.venv or settings.from_env or files[0] == STDIO:
+        return None
+    python = python_named_in(files[0].parent)
+    if python is None:
+        return None
+    with suppress(InputError):
+        if find_environment(None).python.release[:2] == python.release:
+            return None
+    inputs.notices.append(f"Python {python} is from {shown(files[0].with_name(FILE_NAME))}")
+    return python
 
 
 def _output(

@@ -75,6 +75,7 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
         "sources": list(finding.sources),
         "locations": [
             {"file": shown(origin.path), "line": origin.line or None}
+            | ({"cell": origin.cell} if origin.cell else {})
             for origin in finding.locations
         ],
     }

@@ -62,6 +62,17 @@ def hold_exactly(environment: Environment, order: Order) -> None:
     """Install an order and remove all else: even pip, since a probe may be about its absence."""
     with changing(environment) as transaction:
         fill(transaction, replace(order, keep=order.keep or frozenset()), quiet=True)
+    for site in environment.sites:
+        for folder in filter(_holds_only_caches, site.glob("*/")):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _holds_only_caches(folder: Path) -> bool:
+    """Whether a removed package left this behind, as Numba's do. It would pass for the package."""
+    if folder.name == "__pycache__" or not folder.is_dir():
+        return False
+    files = (path for path in folder.rglob("*") if not path.is_dir())
+    return all(path.parent.name == "__pycache__" for path in files)
 
 
 def _candidate_pythons(version: str) -> Iterator[Path]:

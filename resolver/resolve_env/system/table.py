@@ -113,6 +113,12 @@ class Table:
         found = self.value(key, RawTables) if key in self else ()
         return [self._inner(key, data) for data in found]
 
+    def entries(self, key: str, *, short_for: str) -> list["Table"]:
+        """Return a dependency's tables. A text stands for a table that has only one key."""
+        if isinstance(self.data[key], str):
+            return [self._inner(key, {short_for: self.data[key]})]
+        return self.tables(key)
+
     def convert(self, key: str, parse: Callable[[str], T], text: str) -> T:
         """Parse one of this key's texts, and blame the key if that fails."""
         try:
