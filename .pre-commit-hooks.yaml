@@ -23,3 +23,11 @@
   language: python
   pass_filenames: false
   files: *inputs
+
+- id: resolve-env-constrain
+  name: resolve-env constrain
+  description: Keep the bounds for uv, Poetry, pixi or pip current. Uses the network.
+  entry: resolve-env constrain
+  language: python
+  pass_filenames: false
+  files: (^|/)(pyproject\.toml|pixi\.toml|[^/]*(requirements|constraints)[^/]*\.(txt|in))$

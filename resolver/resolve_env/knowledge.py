@@ -303,6 +303,23 @@ class Knowledge:
         """Return the name on the index of what conda calls by this name."""
         return str(self._packages["conda-names"].get(name, name))
 
+    @cached_property
+    def _classes(self) -> dict[str, Any]:
+        return self._read("classes.toml")
+
+    def method_called_for(self, cls: str) -> str:
+        """Return the method that a call of this class's instances goes on to; "" if none."""
+        return str(self._classes["called-as"].get(cls, ""))
+
+    def classes_that_had(self, member: str) -> list[str]:
+        """Return the classes with columns for attributes, in which this was once a member."""
+        return [cls for cls, names in self._classes["former-members"].items() if member in names]
+
+    def usual_module_of(self, cls: str) -> str:
+        """Return the module that a well-known class is imported from; "" for any other."""
+        patterns = self._classes["usual-modules"].items()
+        return next((module for module, pattern in patterns if re.fullmatch(pattern, cls)), "")
+
     def facts_of_image(self, image: str) -> dict[str, str]:
         """Return the versions of `python`, `torch` and `cuda` that a container's name gives."""
         matches = (re.search(each, image) for each in self._packages["base-images"]["patterns"])

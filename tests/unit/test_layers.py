@@ -18,7 +18,7 @@ LAYERS = (
     "authoring",
     "planner",
     "config",
-    "report lockfile",
+    "report lockfile constraints",
     "diagnosis",
     "solver",
     "link",

@@ -76,6 +76,7 @@ COMMANDS = {
         "install into an environment, with the least change that breaks nothing",
         (Operand("requirements", "REQUIREMENT", "as pip takes them", "*"),),
     ),
+    "constrain": Command("keep a uv, Poetry, pixi or requirements project within what runs"),
     "why": Command(
         "say who needs a package, and what keeps it from being newer",
         (Operand("package", "PACKAGE"),),
@@ -208,7 +209,7 @@ def parse(words: Sequence[str]) -> Invocation:
         if command not in ("check", "add", *OPTIONS["inputs"].option.commands):
             parser.error(f"unexpected argument {left_over[0]}")
         given[key] = [*given.get(key, ()), *left_over]
-    if isinstance(given.get("target"), list) and command not in ("lock", "check"):
+    if isinstance(given.get("target"), list) and command not in ("lock", "check", "constrain"):
         problem = f"{command} takes one --target, but got {' and '.join(given['target'])}"
         raise InputError(redact(problem), "run the command once for each")
     notices = tuple(given.pop("notices", ()))
@@ -251,9 +252,8 @@ def _add_arguments(parser: argparse.ArgumentParser, name: str, command: Command)
     operands = list(command.operands)
     for declared in options_of(name):
         if declared.option.positional:
-            operands.append(
-                Operand(declared.key, declared.option.metavar, declared.option.help, "*")
-            )
+            help_text = declared.option.help_in.get(name, declared.option.help)
+            operands.append(Operand(declared.key, declared.option.metavar, help_text, "*"))
     for operand in operands:
         keywords: dict[str, Any] = {
             "help": operand.help,

@@ -34,7 +34,9 @@ def exit_status(outcome: Outcome, settings: Settings) -> int:
 def print_outcome(outcome: Outcome, settings: Settings, *, briefly: bool = False) -> None:
     """Print a lock's summary, or why there is none. `briefly` is for one lock among several."""
     pen = console.stderr_pen()
-    if isinstance(outcome, NoSolutionError):
+    if settings.format == "markdown":
+        _print_markdown(outcome)
+    elif isinstance(outcome, NoSolutionError):
         if settings.format == "json":
             console.print_json(locking.no_solution_json(outcome))
         else:
@@ -43,6 +45,15 @@ def print_outcome(outcome: Outcome, settings: Settings, *, briefly: bool = False
         console.print_json(locking.summary_json(outcome))
     else:
         _print_text(outcome, settings, briefly=briefly)
+
+
+def _print_markdown(outcome: Outcome) -> None:
+    from resolve_env.report import markdown
+
+    if isinstance(outcome, NoSolutionError):
+        console.print_result(markdown.no_solution_lines(outcome))
+    else:
+        console.print_result(markdown.lock_lines(outcome))
 
 
 def _print_fetch(what: str) -> None:

@@ -18,6 +18,10 @@ def print_report(report: Report, settings: Settings, verdict: str = "") -> None:
         console.print_result(formats.text_lines(report, verdict, pen, verbose=settings.verbose))
     elif settings.format == "json":
         console.print_json(formats.as_json(report))
+    elif settings.format == "markdown":
+        from resolve_env.report.markdown import report_lines
+
+        console.print_result(report_lines(report, verdict))
     else:
         _print_for_code_host(report, settings, verdict)
 

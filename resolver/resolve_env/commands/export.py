@@ -10,7 +10,7 @@ from resolve_env.model.finding import Finding, worst_first
 from resolve_env.planner.plan import judge_plan
 from resolve_env.planner.request import new_request
 from resolve_env.solver.policy import Resolution
-from resolve_env.solver.steering import steering_bounds
+from resolve_env.solver.steering import reason_for, steering_bounds
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, read_text, replace_file, shown
 from resolve_env.system.progress import Progress
@@ -52,9 +52,7 @@ def _lines(resolution: Resolution) -> Iterator[str]:
         if rule := choice.added_by:
             yield f"# Add {name} to the requirements: {rule.summary} [{rule.id}]"
     for bound in steering_bounds(resolution):
-        held = resolution.held_back.get(bound.name)
-        reasons = [f"{rule.summary} [{rule.id}]" for rule in held.rules] if held else []
-        yield f"{bound}  # {'; '.join(reasons) or 'it goes with the others'}"
+        yield f"{bound}  # {reason_for(bound.name, resolution)}"
 
 
 def _write(path: Path, text: str) -> None:

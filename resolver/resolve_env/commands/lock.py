@@ -96,7 +96,17 @@ def write_lock(request: Request, progress: Progress, announce: Progress) -> Lock
 
 def _result(opened: OpenRequest, evidence: list[Evidence]) -> LockResult:
     plan = plan_lock(opened, evidence)
-    return build_lock(opened.request, plan, judge_plan(plan, evidence))
+    result = build_lock(opened.request, plan, judge_plan(plan, evidence))
+    held = [each for each in result.adjustments if each.reasons[0].effect == "held back"]
+    if not held:
+        return result
+    from resolve_env.planner.evidence.advisories import HELD_BELOW_A_FIX, cost_of_holding
+
+    if HELD_BELOW_A_FIX in opened.request.settings.ignore:
+        return result
+    cost = cost_of_holding(held, plan.problem.catalog.index)
+    findings, unchecked = result.findings + cost.findings, result.unchecked + cost.unchecked
+    return replace(result, findings=findings, unchecked=unchecked)
 
 
 @contextmanager

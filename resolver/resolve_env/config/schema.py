@@ -35,11 +35,14 @@ SHAPES_THE_LOCK = PIP_TOOLS | SETTINGS | RECORD
 
 LOCKING = ("lock", "rules export")
 REPORTING = ("check", "audit", "diagnose", "verify")
-JUDGING = (*LOCKING, *REPORTING, "add", "rules matrix")
+JUDGING = (*LOCKING, *REPORTING, "add", "constrain", "rules matrix")
 PROBING = ("rules probe", "rules replay", "rules canary")
 READING_RULES = (*JUDGING, *PROBING, "rules list", "rules show", "rules lint", "rules mine")
 WRITING_TABLES = ("rules modules", "rules hardware")
-REFETCHING = (*LOCKING, *PROBING, *WRITING_TABLES, "audit", "why", "rules matrix", "rules mine")
+REFETCHING = (
+    *(*LOCKING, *PROBING, *WRITING_TABLES),
+    *("audit", "constrain", "why", "rules matrix", "rules mine"),
+)
 FETCHING = (*REFETCHING, "add")
 WITH_PLAIN_JSON = ("lock", "why", "detect", "rules list", "rules show", "cache info")
 
@@ -60,6 +63,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     inputs: Annotated[Paths, _input(
         "requirements, pyproject.toml, setup.py, environment.yml, a script, or - for stdin",
         SETTINGS | RECORD, metavar="FILE", positional=True, pip_tools_alias="src-files",
+        commands=(*LOCKING, "constrain"),
+        help_in={"constrain": "the manifest, or requirements files (default: the one here)"},
     )] = ()
 
     # Parts of a target from several places are combined in config/target.py.
@@ -286,7 +291,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             "add": "show the change, and do not make it",
         },
     )] = False
-    check: Annotated[bool, _action("write nothing; exit 1 if the lock is out of date")] = False
+    check: Annotated[bool, _action(
+        "write nothing; exit 1 if the lock is out of date", commands=("lock", "constrain"),
+        help_in={"constrain": "write nothing; exit 1 if the bounds are out of date"},
+    )] = False
     refresh: Annotated[bool, _action(
         "FILEs are locks (default: all): write each as its record says",
     )] = False
@@ -314,9 +322,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         help_in={"lock": "where to write what --run finds, as rules (default: the cache)"},
     )] = None
 
-    format: Annotated[Literal["text", "json", "sarif", "github"], _printing(
+    format: Annotated[Literal["text", "json", "sarif", "github", "markdown"], _printing(
         "how to print the result", SETTINGS | VARIABLE, commands=(*REPORTING, *WITH_PLAIN_JSON),
-        choices_in=dict.fromkeys(WITH_PLAIN_JSON, ("text", "json")),
+        choices_in=dict.fromkeys(WITH_PLAIN_JSON, ("text", "json"))
+        | {"lock": ("text", "json", "markdown")},
     )] = "text"
     fail_on: Annotated[Literal["note", "warning", "error"], _printing(
         "the least severity that exits 1", SETTINGS | VARIABLE, commands=("check", "audit"),

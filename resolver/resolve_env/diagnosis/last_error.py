@@ -28,6 +28,7 @@ _REFUSED_CALL = re.compile(
     rf"|missing\s+\d+\s+required\s+[\w-]+\s+arguments?:{_QUOTED})"
 )
 _MOST_FRAMES_READ = 4
+_PASS_IT_ON = ("__getattr__", "__call__", "_call_impl", "_wrapped_call_impl")
 
 
 class LastError:
@@ -92,7 +93,8 @@ class LastError:
     def _missing_member(self, error: re.Match[str]) -> Miss | None:
         module, _, cls = error[1].rpartition(".")
         member = error[2].strip(".")
-        found = self._link_to(cls, self._frames_before(error), module)
+        frames = self._frames_before(error)
+        found = self._link_to(cls, frames, module) or self._link_to_table(cls, member, frames)
         if found is None:
             return None
         route = f"{found.module}:{cls}().{member}"
@@ -134,7 +136,23 @@ class LastError:
             is_there = self._is_installed(provider, module.partition(".")[0])
             if provider not in (PYTHON, importer) and (provider in self._public or is_there):
                 return Miss(importer, "", 0, provider, module)
+        if frames and (module := self._knowledge.usual_module_of(name)):
+            return self._link_from_outside(module, frames)
         return None
+
+    def _link_to_table(self, cls: str, member: str, frames: list[Frame]) -> Miss | None:
+        """Return the link to a class such as DataFrame, if the name is no mistyped column."""
+        classes = (each.rpartition(".") for each in self._knowledge.classes_that_had(member))
+        module = next((module for module, _, name in classes if name == cls), "")
+        return self._link_from_outside(module.partition(".")[0], frames) if module else None
+
+    def _link_from_outside(self, module: str, frames: list[Frame]) -> Miss | None:
+        """Return the link from the last frame that does more than pass a call on."""
+        provider = self.provider(module)
+        callers = [self.owner(frame) for frame in frames if frame.function not in _PASS_IT_ON]
+        if not callers or callers[-1] == provider:
+            return None
+        return Miss(callers[-1], "", 0, provider, module)
 
     def _is_installed(self, provider: str, top: str) -> bool:
         return provider in self._packages.versions or f"-packages/{top}/" in self._log.text

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
@@ -12,6 +13,8 @@ from resolve_env.inputs.places import Places
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.system.table import Table
 
+BOUNDS_GROUP = "resolve-env"
+"""The group in which `constrain` keeps its bounds. It is never installed."""
 _PYTHON = "python"
 # The other keys say where a package comes from; poetry_sources.py reads those.
 _KEYS_OF_A_REQUIREMENT = ("python", "platform", "markers")
@@ -30,6 +33,10 @@ class PoetryTables:
         return any(name.lower() != _PYTHON for name in self._main)
 
     @property
+    def has_bounds(self) -> bool:
+        return BOUNDS_GROUP in self._poetry.table("group")
+
+    @property
     def extras(self) -> list[str]:
         return list(self._poetry.table("extras"))
 
@@ -37,7 +44,8 @@ class PoetryTables:
     def groups(self) -> list[str]:
         """The names of the groups. The older `dev-dependencies` are a part of `dev`."""
         older = ["dev"] if "dev-dependencies" in self._poetry else []
-        return list(dict.fromkeys([*self._poetry.table("group"), *older]))
+        names = dict.fromkeys([*self._poetry.table("group"), *older])
+        return [name for name in names if name != BOUNDS_GROUP]
 
     def required(self, places: Places, inputs: Inputs) -> list[Demand]:
         """Return what is always installed, and add the range of Pythons to `inputs`."""
@@ -132,4 +140,11 @@ def _range(table: Table, key: str, text: str) -> tuple[SpecifierSet, bool]:
     first, last = constraint.ranges[0], constraint.ranges[-1]
     bounds = [f"{'>=' if first.include_min else '>'}{first.min}"] if first.min else []
     bounds += [f"{'<=' if last.include_max else '<'}{last.max}"] if last.max else []
-    return SpecifierSet(",".join(bounds)), True
+    neighbours = pairwise(constraint.ranges)
+    has_gaps = any(not _touch(lower, upper) for lower, upper in neighbours)
+    return SpecifierSet(",".join(bounds)), has_gaps
+
+
+def _touch(lower: Any, upper: Any) -> bool:
+    """Whether no final release lies between two ranges, as with `^1 || ^2`."""
+    return bool(upper.include_min and lower.max.stable == upper.min.stable)

@@ -18,7 +18,7 @@ from resolve_env.inputs.demands import (
     parse_demand,
 )
 from resolve_env.inputs.places import Places
-from resolve_env.inputs.poetry import PoetryTables
+from resolve_env.inputs.poetry import BOUNDS_GROUP, PoetryTables
 from resolve_env.inputs.requirements import MAX_INCLUDE_DEPTH, read_requirements
 from resolve_env.inputs.routes import joined_marker
 from resolve_env.inputs.selection import Selection
@@ -102,6 +102,8 @@ class Pyproject:
             inputs.unchecked.append((f"The dynamic dependencies of {shown(self._path)}", problem))
         self._tools = ToolTables(UvProject(self._path, self._root), inputs)
         inputs.demands += self._tools.finish(self._selected_demands(inputs, selection))
+        if self._poetry.has_bounds:
+            inputs.constraints += self._poetry.in_group(BOUNDS_GROUP, self._places, inputs)
         for number, line in enumerate(self._text.split("\n"), 1):
             note_ignores(inputs, Origin(self._path, number), line)
         has_sources = "source" in self._root.table("tool").table("poetry")

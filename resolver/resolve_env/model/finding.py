@@ -27,6 +27,7 @@ BUILT_IN_CHECKS = (
     "numpy1-extension",
     "torch-symbol-missing",
     "wrong-package-name",
+    "held-below-a-security-fix",
 )
 """The ids of findings that come from no rule file. They can be ignored like any other."""
 

@@ -1,7 +1,7 @@
 """What the commands return."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from resolve_env.model.finding import Finding, Unchecked
@@ -84,6 +84,10 @@ class LockResult:
     notices: tuple[str, ...]
     runs: int = 0
     """How often the commands of `run` were run."""
+    direct: frozenset[str] = frozenset()
+    """The packages that the inputs ask for."""
+    previous_reasons: Mapping[str, Sequence[Reason]] = field(default_factory=dict)
+    """Why the pins that the file held were moved or added."""
 
     @property
     def failed(self) -> bool:

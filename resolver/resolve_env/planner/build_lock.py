@@ -48,6 +48,8 @@ def build_lock(request: Request, plan: Plan, report: PartialReport) -> LockResul
         pins={pin.name: str(pin.version) for pin in pins},
         previous={name: str(version) for name, version in previous.items()},
         adjustments=tuple(_adjustments(pins, plan.resolution)),
+        direct=frozenset(demand.name for demand in plan.problem.demands if not demand.why),
+        previous_reasons=existing.reasons if existing else {},
         relaxed=plan.relaxation.changes if plan.relaxation else (),
         findings=worst_first(report.findings),
         checked=report.checked,

@@ -38,6 +38,7 @@ from resolve_env.metadata.building import built_metadata
 from resolve_env.model.demand import FROM_ENV, UPGRADE_PACKAGE, Demand, Inputs
 from resolve_env.model.lock import Record
 from resolve_env.model.sources import ProjectIndex, Sources
+from resolve_env.model.target import Target
 from resolve_env.rules.rule_set import packages_of
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, shown
@@ -206,6 +207,16 @@ def recorded_request(flags: Flags, path: Path) -> Request:
     return Request(config, files, inputs, path, existing, machine, False, inputs.sources)
 
 
+def request_for_newest(
+    config: Config, files: tuple[Path, ...], inputs: Inputs, target: Target
+) -> Request:
+    """Return a request that has no lock to keep to, and takes nothing from this machine."""
+    inputs = _completed(inputs, config)
+    config = _as_the_inputs_say(config.with_settings(upgrade=True), inputs, files)
+    machine = find_machine(target, None, config.knowledge)
+    return Request(config, files, inputs, None, None, machine, False, inputs.sources)
+
+
 def _python_of_the_folder(
     files: Sequence[Path], settings: Settings, inputs: Inputs
 ) -> Version | None:
@@ -253,8 +264,6 @@ def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
     selection = Selection(settings.extra, settings.all_extras, settings.group)
     build = built_metadata if settings.allow_build else None
     inputs = read_inputs(files, settings.constraint, selection, config.knowledge, build)
-    if inputs.refusals:
-        raise inputs.refusals[0]
     for path in settings.override:
         listed = Inputs(files=inputs.files, notices=inputs.notices)
         read_requirements(path, listed)
@@ -262,9 +271,16 @@ def _read_inputs(config: Config, files: Sequence[Path]) -> Inputs:
         inputs.replaced |= {each.name for each in listed.demands if str(each.marker) == _NEVER}
     if settings.from_env:
         inputs.demands += _installed_demands(settings)
+    return _completed(inputs, config)
+
+
+def _completed(inputs: Inputs, config: Config) -> Inputs:
+    """Return the inputs as the solver takes them. Raises InputError if they cannot be locked."""
+    if inputs.refusals:
+        raise inputs.refusals[0]
     if any(demand.conda for demand in inputs.demands):
         inputs = _without_unknown_conda_packages(inputs, config)
-    return replace(inputs, sources=sources_for(settings, inputs.sources))
+    return replace(inputs, sources=sources_for(config.settings, inputs.sources))
 
 
 def _as_the_inputs_say(config: Config, inputs: Inputs, files: Sequence[Path]) -> Config:

@@ -7,6 +7,7 @@ from resolve_env.model.finding import is_learned, without_repeats
 from resolve_env.model.lock import Change
 from resolve_env.model.results import Adjustment, Explanation, LockResult, NoSolutionError
 from resolve_env.report.findings import common_json, coverage_lines, finding_lines, note_line
+from resolve_env.report.review import OTHERS, WITH_REASONS, review
 from resolve_env.report.style import Pen
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
@@ -67,7 +68,9 @@ def summary_json(result: LockResult) -> dict[str, Any]:
     }
 
 
-def no_solution_lines(error: NoSolutionError, pen: Pen, what: str = "lock") -> Iterator[str]:
+def no_solution_lines(
+    error: NoSolutionError, pen: Pen, what: str = "lock", *, can_relax: bool = True
+) -> Iterator[str]:
     """Yield why no lock is possible, and what would make one possible."""
     yield pen.line("error: ", f"no {what} is possible for {error.target}", "error")
     for number, facts in enumerate(error.conflicts):
@@ -81,6 +84,7 @@ def no_solution_lines(error: NoSolutionError, pen: Pen, what: str = "lock") -> I
         yield from pen.section("What the rules advise:", remedies)
     if error.changes:
         yield from pen.section("The smallest change that solves:", map(_change_text, error.changes))
+    if error.changes and can_relax:
         yield pen.line("hint: ", "make that change, or add --relax to lock as if you had", "note")
     if error.findings:
         example = f"--ignore {error.findings[0].id}"
@@ -109,7 +113,7 @@ def explanation_lines(explanation: Explanation, pen: Pen) -> Iterator[str]:
 
 
 def _opening_lines(result: LockResult, pen: Pen) -> Iterator[str]:
-    yield pen.paint(*_headline(result))
+    yield pen.paint(*headline(result))
     yield pen.line("Target: ", str(result.target), "bold")
     if result.relaxed:
         title = "Relaxed (the input files are unchanged):"
@@ -117,13 +121,23 @@ def _opening_lines(result: LockResult, pen: Pen) -> Iterator[str]:
 
 
 def _changed_lines(result: LockResult, pen: Pen) -> Iterator[str]:
-    if moves := list(_moves(result)):
-        if len(moves) > _MOST_MOVES:
-            moves = [*moves[:_MOST_MOVES], f"and {len(moves) - _MOST_MOVES} more"]
-        yield pen.line("Changed: ", ", ".join(moves), "bold")
+    """Yield the differences from the lock that was there. Those of the user's own all show."""
+    sections = review(result)
+    if len(sections) > 1:
+        yield pen.paint("Changed:", "bold")
+    for number, (title, items) in enumerate(sections.items()):
+        is_minor = title == OTHERS or (number and title not in WITH_REASONS)
+        if is_minor and len(items) > _MOST_MOVES:
+            items = [*items[:_MOST_MOVES], f"and {len(items) - _MOST_MOVES} more"]
+        if len(sections) == 1:
+            yield pen.line("Changed: ", ", ".join(items), "bold")
+        elif title in WITH_REASONS:
+            yield from (pen.line(f"  {title}: ", item) for item in items)
+        else:
+            yield pen.line(f"  {title}: ", ", ".join(items))
 
 
-def _headline(result: LockResult) -> tuple[str, str]:
+def headline(result: LockResult) -> tuple[str, str]:
     """Return the first line of a summary, and its style."""
     size = count(len(result.pins), "package")
     if result.failed:
@@ -158,20 +172,6 @@ def _adjustment_json(adjustment: Adjustment) -> dict[str, Any]:
         "instead_of": adjustment.instead_of or None,
         "rules": [reason.rule for reason in adjustment.reasons],
     }
-
-
-def _moves(result: LockResult) -> Iterator[str]:
-    """Yield each difference from the lock that was there before, if there was one."""
-    old, new = result.previous, result.pins
-    if not old:
-        return
-    for name in sorted(old.keys() | new.keys()):
-        if name not in new:
-            yield f"-{name}"
-        elif name not in old:
-            yield f"+{name} {new[name]}"
-        elif old[name] != new[name]:
-            yield f"{name} {old[name]} -> {new[name]}"
 
 
 def _change_text(change: Change) -> str:

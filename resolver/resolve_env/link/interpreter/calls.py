@@ -11,6 +11,7 @@ from resolve_env.link.interpreter.classes import (
     descendants,
     fields_signature,
     is_ordinary,
+    lineage,
 )
 from resolve_env.link.interpreter.functions import enter
 from resolve_env.link.interpreter.instances import annotated_result, from_stub, may_be_replaced
@@ -50,6 +51,7 @@ def call(program: Program, callee: object, arguments: Arguments, frame: Frame) -
     if isinstance(callee, Compiled) and frame.run.deep:
         callee = from_stub(program, callee)
     if isinstance(callee, Instance):
+        _check_where_it_leads(program, callee, arguments, frame)
         callee = Bound(callee, class_member(callee.of, "__call__"))
     match callee:
         case Bound(value, str(method)) if not (arguments.keywords or is_spread):
@@ -79,6 +81,29 @@ def invoke(
         return instance
     new = constructor(callee, knowledge)
     return annotated_result(program, new, callee, frame) if new else UNKNOWN
+
+
+def _check_where_it_leads(
+    program: Program, instance: Instance, arguments: Arguments, frame: Frame
+) -> None:
+    """Hold a call of an instance against the method that it goes on to, such as `forward`."""
+    bases = (
+        base
+        for base in lineage(instance.of)
+        if not isinstance(base, Class) or "__call__" in base.names
+    )
+    called = next(bases, None)
+    if not (frame.run.deep and instance.is_exact and isinstance(called, Class)):
+        return
+    name = program.world.knowledge.method_called_for(_dotted_name(called))
+    method = class_member(instance.of, name) if name else None
+    is_overridden = method is not called.names.get(name)
+    if (
+        is_overridden
+        and isinstance(method, Function)
+        and _refusals(method, arguments.after(instance))
+    ):
+        _call_method(program, instance, method, arguments.after(instance), frame)
 
 
 def _follow(program: Program, function: Function, arguments: Arguments, frame: Frame) -> object:

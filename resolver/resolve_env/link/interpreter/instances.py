@@ -69,6 +69,10 @@ def certainly_lacks(program: Program, instance: Instance, name: str, user: Modul
         return False
     if any(class_member(cls, name) is not ABSENT for cls in classes):
         return False
+    if f"{instance.of.module.name}.{instance.of.name}" in program.world.knowledge.classes_that_had(
+        name
+    ):
+        return not (name in _whole(user).words or may_be_assigned(program, name, []))
     bases = {base for cls in classes for base in lineage(cls) if isinstance(base, Class)}
     if not all(is_ordinary(cls, program.world.knowledge) for cls in classes):
         return False

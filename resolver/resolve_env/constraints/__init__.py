@@ -1,0 +1,1 @@
+"""Keeping our bounds in the file of another package manager."""
