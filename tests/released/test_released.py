@@ -49,6 +49,9 @@ def assert_kept(old, new, where):
                 assert type(new[key]) is type(value), f"{where}.{key}"
             else:
                 assert_kept(value, new[key], f"{where}.{key}")
+    elif where.endswith(".unchecked"):
+        # A later release may check more, and so have more to say that it could not.
+        assert_kept(old, new[: len(old)], f"{where}, as released")
     elif isinstance(old, list):
         assert len(new) == len(old), where
         for number, pair in enumerate(zip(old, new, strict=True)):

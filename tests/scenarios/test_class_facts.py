@@ -35,12 +35,12 @@ class DataFrame:
 )
 def test_calls_of_modules_and_members_of_tables(code, is_broken):
     venv = Venv()
-    venv.install("torch 1", files={"torch/__init__.py": "", "torch/nn/modules/module.py": TORCH})
-    venv.install("layers 1", files={"layers.py": LAYERS})
-    venv.install("pandas 1", files={"pandas/__init__.py": "", "pandas/core/frame.py": FRAME})
+    venv.put("torch 1", files={"torch/__init__.py": "", "torch/nn/modules/module.py": TORCH})
+    venv.put("layers 1", files={"layers.py": LAYERS})
+    venv.put("pandas 1", files={"pandas/__init__.py": "", "pandas/core/frame.py": FRAME})
     imports = "from layers import Rotary\nfrom pandas.core.frame import DataFrame\n"
     write("src/main.py", f"{imports}{code}\n")
-    found = run("audit", venv.path, "--source=src", "--no-builtin-rules", "--format=json").ids
+    found = run("audit", venv.folder, "--source=src", "--no-builtin-rules", "--format=json").ids
     assert any(each.startswith("link-project") for each in found) == is_broken
 
 
