@@ -15,6 +15,7 @@ _QUOTED_NAME = re.compile(r"""["']\.?([A-Za-z_]\w*)["']""")
 _GLOBAL_STATEMENT = re.compile(r"global +([\w, ]+)")
 # What follows a list's name when it is assigned, appended to, inserted into or extended.
 _LIST_CHANGE = r" *(?:\+?=[^=]|\.(?:app|ins|ext))"
+_REDIRECT_SIGNS = ("__path__", "meta_path", "declare_namespace")
 _REDIRECT = re.compile(
     rf"(?<![.\w])__path__{_LIST_CHANGE}|meta_path{_LIST_CHANGE}|declare_namespace\(__name__"
 )
@@ -55,7 +56,7 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
 
 def attributes_set(text: str) -> list[str]:
     """Return the attributes that a module may give to other objects, in ways not followed."""
-    names = set(_KEY_SET.findall(text))
+    names = set(_KEY_SET.findall(text) if ".__dict__[" in text else ())
     # A pattern that started at each line instead would take five times as long.
     for found in _ATTRIBUTE_SET.finditer(text):
         line_start = text.rfind("\n", max(found.start() - _LONGEST_LINE, 0), found.start()) + 1
@@ -83,7 +84,7 @@ def _affixes(text: str) -> list[str]:
 
 def _redirects(tree: ast.Module, text: str) -> bool:
     """Whether a module changes where modules are found, or touches some module's `__path__`."""
-    if ("_path" in text or "declare_" in text) and _REDIRECT.search(text):
+    if any(map(text.__contains__, _REDIRECT_SIGNS)) and _REDIRECT.search(text):
         return True
     if ".__path__" not in text:
         return False

@@ -26,6 +26,12 @@ _COMMENT_OR_STRING = re.compile(
     r"""|"|'""",
     re.S,
 )
+# Code with its strings of one line, and then what must be changed. So most strings cost no call.
+_UP_TO_A_CHANGE = re.compile(
+    r"""(?P<kept>[^#"']*(?:(?:"(?!"")[^"\\\n]*"|'(?!'')[^'\\\n]*')[^#"']*)*)"""
+    rf"(?P<token>{_COMMENT_OR_STRING.pattern}|\Z)",
+    re.S,
+)
 # It is not printable, so the summary takes it for an unknown value.
 _UNKNOWN_STRING = '"\\0"'
 _FUNCTION = re.compile(
@@ -69,28 +75,31 @@ def skeleton(source: str) -> Skeleton:
     Line numbers are lost. Raises SyntaxError at a quote that is not closed.
     """
     # With no comment and no string of several lines, indentation shows where a body ends.
-    flattened = _COMMENT_OR_STRING.sub(_flatten, source)
+    flattened = _UP_TO_A_CHANGE.sub(_flatten, source)
     set_aside: list[SetAside] = []
-    return Skeleton(_FUNCTION.sub(partial(_shorten, set_aside), "\n" + flattened), set_aside)
+    # Few modules have any of these, and then no function need be searched for it.
+    signs = [sign for sign in _ALTERS_MODULE if sign in flattened]
+    shorten = partial(_shorten, set_aside, signs)
+    return Skeleton(_FUNCTION.sub(shorten, "\n" + flattened), set_aside)
 
 
-def _flatten(token: re.Match[str]) -> str:
-    """Return what replaces a comment or a string: nothing, or a string on one line."""
-    text = token[0]
-    if text in ("'", '"'):
+def _flatten(found: re.Match[str]) -> str:
+    """Return some code without the comment after it, or with the string after it on one line."""
+    kept, token = found.groups()
+    if token in ("'", '"'):
         raise SyntaxError("a quote is not closed")
-    if text[0] == "#":
-        return ""
-    return _UNKNOWN_STRING if "\n" in text else text
+    if token.startswith("#"):
+        return kept
+    return kept + (_UNKNOWN_STRING if "\n" in token else token)
 
 
-def _shorten(set_aside: list[SetAside], function: re.Match[str]) -> str:
+def _shorten(set_aside: list[SetAside], signs: list[str], function: re.Match[str]) -> str:
     """Return what replaces a function: a stand-in where possible, else with its body cut."""
     text, indent, name = function[0], function["indent"], function["name"]
     header = _header(text)
     if not header:
         return text
-    if not _needs_body(text, indent, name):
+    if not _needs_body(text, indent, name, signs):
         text = f"{header}: {CUT}"
     elif reaches_namespace(text):
         return text
@@ -117,7 +126,7 @@ def _header(function: str) -> str:
     return ""
 
 
-def _needs_body(text: str, indent: str, name: str) -> bool:
+def _needs_body(text: str, indent: str, name: str, signs: list[str]) -> bool:
     is_guard = (
         len(indent) <= _DEEPEST_GUARD_INDENT
         and len(text) < _LONGEST_GUARD
@@ -127,6 +136,6 @@ def _needs_body(text: str, indent: str, name: str) -> bool:
     return (
         is_guard
         or name == "__getattr__"
-        or any(map(text.__contains__, _ALTERS_MODULE))
-        or _PATCHES_ANOTHER_OBJECT.search(text) is not None
+        or any(map(text.__contains__, signs))
+        or ("setattr(" in text and _PATCHES_ANOTHER_OBJECT.search(text) is not None)
     )
