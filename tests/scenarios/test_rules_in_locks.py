@@ -25,7 +25,8 @@ def test_a_transitive_package_moves_first_and_the_lock_says_why(pair):
         "Not checked:\n"
         "  - Imports between packages: the link check is off\n"
         "  - Whether the lock runs: nothing was installed or imported\n"
-        "  - Vulnerabilities that later releases of lib have fixed: the index offers no advisories\n"
+        "  - Vulnerabilities that later releases of lib have fixed: "
+        "the index offers no advisories\n"
     )
     expected = "lib==1\n    # via app\n    # held back: clash: clash breaks\n"
     assert Path("requirements.txt").read_text().endswith(expected)

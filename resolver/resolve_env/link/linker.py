@@ -139,6 +139,10 @@ class Linker:
             yield
         finally:
             sys.setrecursionlimit(old_limit)
+            if was_collecting and not gc.get_freeze_count():
+                # This makes all of them old without a visit, or the next collection would be long.
+                gc.freeze()
+                gc.unfreeze()
             if was_collecting:
                 gc.enable()
 
