@@ -13,7 +13,7 @@
       |environment[^/]*\.ya?ml
       |pdm\.lock|Pipfile(\.lock)?|pixi\.(toml|lock)
       |[^/]*conda-lock\.ya?ml|conda-(linux|osx|win)-[^/]+\.lock
-      |[^/]+\.ipynb|[^/]+\.[Dd]ockerfile|(Docker|Container)file([.-](?!.*(dockerignore|md)$)[^/]+)?
+      |[^/]+\.ipynb|[^/]+\.[Dd]ockerfile|(Docker|Container)file([._-](?!.*(?<=\.)(dockerignore|md|txt|py|toml|ya?ml)$)[^/]+)?
     )$
 
 - id: resolve-env-lock

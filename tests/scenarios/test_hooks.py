@@ -1,5 +1,6 @@
 """The real pre-commit runs our hook definitions. tests/live has it install them too."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -53,3 +54,20 @@ def test_the_lock_hook_keeps_each_lock_current_for_its_own_target(pre_commit, in
     assert pre_commit("resolve-env-lock").returncode == 1
     assert pins("locks/v100.txt") == {"six": "1", "torch": "2.10.0"}
     assert pins("locks/a100.txt") == {"six": "1", "torch": "2.11.0"}
+
+
+def test_the_constrain_hook_writes_the_bounds_and_then_passes(pre_commit, index):
+    index.add("diffusers 0.27.2", "huggingface-hub")
+    index.releases("huggingface-hub", "0.25.2 0.30.0")
+    head = '[project]\nname = "x"\nrequires-python = "==3.11.*"\n'
+    write("pyproject.toml", f'{head}dependencies = ["diffusers==0.27.2"]\n')
+    assert pre_commit("resolve-env-constrain").returncode == 1
+    assert '"huggingface-hub<=0.25.2"' in Path("pyproject.toml").read_text()
+    assert pre_commit("resolve-env-constrain").returncode == 0
+
+
+def test_the_hook_is_given_every_format_and_nothing_that_only_looks_like_one():
+    wanted = ["a/Pipfile", "pixi.lock", "pdm.lock", "conda-osx-arm64.lock", "a.ipynb"]
+    wanted += ["Dockerfile", "a/Dockerfile_gpu", "gpu.Dockerfile", "conda-lock.yml"]
+    others = ["Dockerfile.dockerignore", "Dockerfile.md", "Dockerfile_parser.py", "pixi.py"]
+    assert [name for name in wanted + others if re.search(HOOKS[0]["files"], name)] == wanted

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-_DOCKERFILE = re.compile(r"(.*\.)?(docker|container)file([.-].*)?", re.I)
+_DOCKERFILE = re.compile(r"(.*\.)?(docker|container)file([._-].*)?", re.I)
 _NO_DOCKERFILE = (".txt", ".in", ".lock", ".py", ".toml", ".yml", ".yaml", ".dockerignore", ".md")
 
 
