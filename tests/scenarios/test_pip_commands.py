@@ -138,6 +138,23 @@ def test_the_lines_of_a_cell_that_run(source, status):
 
 
 def test_a_damaged_notebook_is_named():
-    write("n.ipynb", '{"cells": [')
+    write("n.ipynb", '{"cells": ["!pip install')
     result = check("n.ipynb")
     assert result.status == 2 and "is no notebook" in result.err
+
+
+def test_a_notebook_that_installs_nothing_is_no_error_and_no_usual_file():
+    write("empty.ipynb", "")
+    write("requirements.txt", "a==1\n")
+    assert check("empty.ipynb").status == 0
+    assert "empty.ipynb" not in run("check").out
+
+
+def test_fix_edits_the_pin_and_leaves_a_valid_notebook(index):
+    index.releases("a", "1 2")
+    index.releases("b", "1 2")
+    notebook("!pip install a==1 b==2\nimport a")
+    assert check("n.ipynb", "--fix").status == 0
+    with open("n.ipynb") as file:
+        source = json.load(file)["cells"][1]["source"]
+    assert source[0] in ("!pip install a==2 b==2\n", "!pip install a==1 b==1\n")

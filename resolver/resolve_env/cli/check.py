@@ -30,8 +30,10 @@ def run(invocation: Invocation) -> int:
     gaps = tuple(Unchecked(shown(path), error.message) for path, error in errors.items())
     date = files[0].config.knowledge.date
     report = joined([*reports, PartialReport(unchecked=gaps)], date)
-    not_judged = len(errors) + len([file for file in files if file.content.unchecked])
-    print_report(report, _settings_for_printing(files, flags), tally(report, not_judged))
+    with_gaps = [file.content for file in files if file.content.unchecked]
+    in_part = len([content for content in with_gaps if content.graph.names])
+    verdict = tally(report, len(errors) + len(with_gaps) - in_part, in_part)
+    print_report(report, _settings_for_printing(files, flags), verdict)
     if errors:
         *others, last = errors.values()
         for error in others:

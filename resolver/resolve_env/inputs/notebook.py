@@ -38,6 +38,8 @@ class _Notebook(msgspec.Struct):
 def read_notebook(path: Path) -> list[Inputs]:
     """Return what the notebook installs, for each environment that it installs into."""
     text = read_text(path)
+    if "pip" not in text:
+        return []  # So an empty notebook, or a pointer of Git LFS, blocks no commit.
     try:
         notebook = msgspec.json.decode(text, type=_Notebook)
     except msgspec.DecodeError as error:

@@ -55,6 +55,8 @@ class PixiManifest:
     def platforms(self) -> list[str]:
         """The platforms that it is for, by conda's names."""
         listed = self._workspace.data.get("platforms", [])
+        if not isinstance(listed, list):
+            raise self._workspace.error("platforms", "expected a list")
         names = (each.get("platform") if isinstance(each, dict) else each for each in listed)
         return [name for name in names if isinstance(name, str)] or list(_USUAL_PLATFORMS)
 

@@ -18,7 +18,7 @@ from resolve_env.model.demand import Inputs, Origin
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.graph import PackageGraph
 from resolve_env.system.errors import InputError
-from resolve_env.system.files import STDIO, read_text, shown
+from resolve_env.system.files import STDIO, read_text, shown, text_or_empty
 
 _USUAL_FILES = (
     *("*requirements*.in", "*requirements*.txt", "*requirements*.lock"),
@@ -64,6 +64,7 @@ def usual_files() -> list[Path]:
     from resolve_env.lockfile.location import fleet_locks
 
     paths = [path for pattern in _USUAL_FILES for path in sorted(Path().glob(pattern))]
+    paths = [path for path in paths if not has_pip_commands(path) or "pip" in text_or_empty(path)]
     paths += fleet_locks()
     if not paths:
         raise InputError("this folder has no requirements file or lock", "name the files to check")

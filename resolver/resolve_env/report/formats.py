@@ -25,7 +25,7 @@ def text_lines(report: Report, verdict: str, pen: Pen, *, verbose: bool = False)
     yield pen.line("Knowledge base: ", report.knowledge_date, "bold")
 
 
-def tally(report: Report, files_not_judged: int = 0) -> str:
+def tally(report: Report, files_not_judged: int = 0, files_judged_in_part: int = 0) -> str:
     """Return a sentence such as "Found 2 errors, 1 note."."""
     counts = Counter(finding.severity for finding in report.findings)
     found = [count(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
@@ -34,6 +34,9 @@ def tally(report: Report, files_not_judged: int = 0) -> str:
     if files_not_judged:
         others = f"found {', '.join(found) or 'no problem'} in the others"
         return f"Could not check {count(files_not_judged, 'file')}; {others}."
+    if files_judged_in_part:
+        rest = f"found {', '.join(found) or 'no problem'} in the rest"
+        return f"Could not check a part of {count(files_judged_in_part, 'file')}; {rest}."
     return f"Found {', '.join(found)}." if found else "No known problems."
 
 

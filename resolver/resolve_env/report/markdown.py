@@ -12,7 +12,7 @@ from resolve_env.system.text import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$!]|^[-+=]|(?<=^\d)[.)]")
 # A code host makes a link or a mention of these even if they are escaped.
-_START_OF_A_LINK = re.compile(r"[@#]|:(?=\S)|(?<=www)(?=\.)")
+_START_OF_A_LINK = re.compile(r"[@#]|:(?=[^\s\d])|(?<=www)(?=\.)")
 _ZERO_WIDTH_SPACE = "&#8203;"
 
 
