@@ -14,6 +14,7 @@ from resolve_env.config.load import load_config
 from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.link.check import LinkCheck
 from resolve_env.lockfile.location import find_lock, our_locks
+from resolve_env.model.finding import HELD_BELOW_A_FIX
 from resolve_env.model.results import LockResult
 from resolve_env.planner.build_lock import build_lock, carried_reasons
 from resolve_env.planner.evidence.age import AgeEvidence
@@ -98,12 +99,10 @@ def _result(opened: OpenRequest, evidence: list[Evidence]) -> LockResult:
     plan = plan_lock(opened, evidence)
     result = build_lock(opened.request, plan, judge_plan(plan, evidence))
     held = [each for each in result.adjustments if each.reasons[0].effect == "held back"]
-    if not held:
+    if not held or HELD_BELOW_A_FIX in opened.request.settings.ignore:
         return result
-    from resolve_env.planner.evidence.advisories import HELD_BELOW_A_FIX, cost_of_holding
+    from resolve_env.planner.evidence.advisories import cost_of_holding
 
-    if HELD_BELOW_A_FIX in opened.request.settings.ignore:
-        return result
     cost = cost_of_holding(held, plan.problem.catalog.index)
     findings, unchecked = result.findings + cost.findings, result.unchecked + cost.unchecked
     return replace(result, findings=findings, unchecked=unchecked)

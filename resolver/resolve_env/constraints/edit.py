@@ -65,10 +65,12 @@ def with_bounds(project: Project, text: str, bounds: Sequence[Bound]) -> str:
 
 
 def _is_ours(line: str) -> bool:
+    if MARK not in line:
+        return False
     # A list that begins or ends on the line may hold entries of the user's.
     entry = re.sub(_QUOTED, "", line.partition(MARK)[0])
     is_whole = entry.count("[") == entry.count("]") and _UV_KEY not in entry
-    return MARK in line and is_whole and bool(_OUR_LINE.fullmatch(line.rstrip()))
+    return is_whole and bool(_OUR_LINE.fullmatch(line.rstrip()))
 
 
 def _bare(line: str) -> str:

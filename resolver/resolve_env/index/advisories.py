@@ -20,7 +20,6 @@ class Advisory(msgspec.Struct, frozen=True):
     id: str
     aliases: tuple[str, ...] = ()
     fixed_in: tuple[str, ...] = ()
-    link: str | None = None
     withdrawn: str | None = None
 
 

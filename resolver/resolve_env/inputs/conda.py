@@ -14,7 +14,7 @@ from resolve_env.inputs.demands import (
     CODE_FENCE_HINT,
     MAX_REQUIREMENT_LENGTH,
     excerpt,
-    note_ignores,
+    note_all_ignores,
     odd_character_hint,
 )
 from resolve_env.inputs.requirements import Line, logical_lines, physical_lines, read_lines
@@ -50,21 +50,19 @@ _ONE_PYTHON = re.compile(r"=*(?P<version>3\.\d+(?:\.\d+)?)[.*]*")
 
 def read_conda(path: Path, inputs: Inputs, knowledge: Knowledge) -> None:
     """Add a conda file's packages to `inputs`, under the names that they have on an index."""
-    lines = physical_lines(read_text(path))
-    text = "\n".join(lines)
+    text = "\n".join(physical_lines(read_text(path)))
     if is_yaml(path):
         _read_environment(path, text, inputs, knowledge)
     else:
         inputs.files.append(path)
         for line in logical_lines(text):
             add_conda_package(line.text, Origin(path, line.number), inputs, knowledge)
-    for number, physical in enumerate(lines, 1):
-        note_ignores(inputs, Origin(path, number), physical)
+    note_all_ignores(inputs, path, text)
 
 
 def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledge) -> None:
     """Add the packages of an environment.yml: first conda's, then pip's."""
-    dependencies = _dependencies(path, parse_yaml(path, text))
+    dependencies = _dependencies(path, _parse_yaml(path, text))
     pip_lines: list[Line] = []
     # An alias is the same node again, and so has nothing to add.
     for node in dict.fromkeys(dependencies):
@@ -81,7 +79,7 @@ def _read_environment(path: Path, text: str, inputs: Inputs, knowledge: Knowledg
     read_lines(path, pip_lines, inputs)
 
 
-def parse_yaml(path: Path, text: str) -> _Node:
+def _parse_yaml(path: Path, text: str) -> _Node:
     import yaml
 
     try:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import replace
 from itertools import accumulate
+from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
@@ -132,6 +133,12 @@ def note_ignores(inputs: Inputs, origin: Origin, line: str) -> None:
     elif _COMMENT_FOR_US.search(line):
         hint = "write `# resolve-env: ignore RULE-ID your reason`"
         raise InputError(f"{origin}: this comment is for resolve-env, but is not understood", hint)
+
+
+def note_all_ignores(inputs: Inputs, path: Path, text: str) -> None:
+    """Record such comments on every line of a file."""
+    for number, line in enumerate(text.split("\n"), 1):
+        note_ignores(inputs, Origin(path, number), line)
 
 
 def _hint(text: str, error: ValueError) -> str:

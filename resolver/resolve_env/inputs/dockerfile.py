@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from resolve_env.inputs.demands import note_ignores
-from resolve_env.inputs.pip_steps import PipSteps, Script
+from resolve_env.inputs.pip_steps import Lines, PipSteps, Script
 from resolve_env.inputs.requirements import physical_lines
 from resolve_env.inputs.shell_installs import expand
 from resolve_env.knowledge import Knowledge
@@ -24,8 +24,6 @@ from resolve_env.system.files import read_text
 _ESCAPE_DIRECTIVE = re.compile(r"\A(?:#.*=.*\n)*?#\s*escape\s*=\s*`", re.I)
 _KEYWORD = re.compile(r"\s*(?P<keyword>\S*)\s*(?P<flags>(?:--\S+\s+)*)")
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<-?[\"']?(?P<end>[A-Za-z_]\w*)[\"']?")
-
-Lines = list[tuple[Origin, str]]
 
 
 @dataclass

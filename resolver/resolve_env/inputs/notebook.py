@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from resolve_env.inputs.demands import note_ignores
-from resolve_env.inputs.pip_steps import PipSteps, Script
+from resolve_env.inputs.pip_steps import Lines, PipSteps, Script
 from resolve_env.inputs.requirements import physical_lines
 from resolve_env.model.demand import Inputs, Origin
 from resolve_env.system.errors import InputError
@@ -22,8 +22,6 @@ _TEXT_CELL = re.compile(r"\s*%%(?:writefile|file|markdown|html|latex|script)\b")
 _SHELL_LINE = re.compile(r"(?P<indent>[ \t]*)(?:!+|%(?=pip|uv)|(?=pip\s+(?:un)?install\s))")
 # The Python that runs the notebook, which is also the one that a bare `%pip` installs for.
 _OWN_PYTHON = re.compile(r"\{sys\.executable\}")
-
-Lines = list[tuple[Origin, str]]
 
 
 class _Cell(msgspec.Struct):

@@ -34,13 +34,14 @@ _REPLACES = re.compile(r"-[a-zA-Z]*[UI][a-zA-Z]*|--upgrade|--force-reinstall|--i
 _HAS_A_VARIABLE = re.compile(r"[${}]")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 
+Lines = list[tuple[Origin, str]]
+"""Lines of a script, each with its place in the file."""
+
 
 class Script:
     """A piece of shell script, and the lines of the file on which it is written."""
 
-    def __init__(
-        self, lines: Sequence[tuple[Origin, str]], *, may_be_skipped: bool = False
-    ) -> None:
+    def __init__(self, lines: Lines, *, may_be_skipped: bool = False) -> None:
         self.lines = lines
         self.may_be_skipped = may_be_skipped
 

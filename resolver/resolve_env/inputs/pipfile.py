@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from resolve_env.inputs.demands import note_ignores, parse_demand, parse_url
+from resolve_env.inputs.demands import note_all_ignores, parse_demand, parse_url
 from resolve_env.inputs.places import Places
 from resolve_env.inputs.routes import Route, git_url, path_from_here, routed, with_subdirectory
 from resolve_env.inputs.selection import Selection
@@ -53,8 +53,7 @@ class Pipfile:
             inputs.sources.index_url = self._index(source)
         for category in (_MAIN, *map(self._category, selection.groups)):
             self._read_category(category, inputs)
-        for number, line in enumerate(self._text.split("\n"), 1):
-            note_ignores(inputs, Origin(self._path, number), line)
+        note_all_ignores(inputs, self._path, self._text)
 
     def _category(self, group: str) -> str:
         if group not in self.groups:

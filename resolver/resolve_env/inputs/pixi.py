@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.conda import add_conda_package
 from resolve_env.inputs.conda_files import platform_marker
-from resolve_env.inputs.demands import note_ignores, parse_demand, parse_marker
+from resolve_env.inputs.demands import note_all_ignores, parse_demand, parse_marker
 from resolve_env.inputs.pipfile import place_of
 from resolve_env.inputs.places import Places
 from resolve_env.inputs.pyproject import Pyproject
@@ -97,8 +97,7 @@ class PixiManifest:
                     add = self._add_from_conda if kind == _CONDA else self._add_from_index
                     add(table, key, origin, marker, inputs)
         self._read_options(self._workspace.table("pypi-options"), inputs)
-        for number, line in enumerate(self._text.split("\n"), 1):
-            note_ignores(inputs, Origin(self._path, number), line)
+        note_all_ignores(inputs, self._path, self._text)
 
     def _entries(
         self, feature: Table, heading: str, kind: str

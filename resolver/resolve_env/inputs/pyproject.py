@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from resolve_env.inputs.demands import (
     CODE_FENCE_HINT,
     MAX_QUOTED_LENGTH,
-    note_ignores,
+    note_all_ignores,
     odd_character_hint,
     parse_demand,
 )
@@ -24,7 +24,7 @@ from resolve_env.inputs.routes import joined_marker
 from resolve_env.inputs.selection import Selection
 from resolve_env.inputs.tool_tables import ToolTables
 from resolve_env.inputs.uv_workspace import UvProject
-from resolve_env.model.demand import Demand, Inputs, Origin
+from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError, did_you_mean
 from resolve_env.system.files import parse_toml, read_text, shown
@@ -104,8 +104,7 @@ class Pyproject:
         inputs.demands += self._tools.finish(self._selected_demands(inputs, selection))
         if self._poetry.has_bounds:
             inputs.constraints += self._poetry.in_group(BOUNDS_GROUP, self._places, inputs)
-        for number, line in enumerate(self._text.split("\n"), 1):
-            note_ignores(inputs, Origin(self._path, number), line)
+        note_all_ignores(inputs, self._path, self._text)
         has_sources = "source" in self._root.table("tool").table("poetry")
         inputs.torch_elsewhere |= has_sources and any(d.name == TORCH for d in inputs.demands)
 

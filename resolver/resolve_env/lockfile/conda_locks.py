@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 _CONDA_FILE = re.compile(r"(?P<name>.+)-(?P<version>[^-]+)-(?P<build>[^-]+)\.(?:conda|tar\.bz2)")
 _PLATFORM_COMMENT = re.compile(r"^# platform: (\S+)", re.M)
-_NEWEST_PIXI_FORMAT = 7
+_OLDEST_PIXI_FORMAT, _NEWEST_PIXI_FORMAT = 4, 7
 _PIP_COMMENT = "# pip "
 
 
@@ -125,7 +125,7 @@ class _Environments:
 def read_pixi_lock(path: Path, text: str, knowledge: Knowledge) -> ForeignPins:
     """Read pixi's lock, which lists the files of each environment on each platform."""
     lock = _decode(path, text, _PixiLock, "pixi")
-    if lock.version > _NEWEST_PIXI_FORMAT or (lock.version < 4 and text.strip()):
+    if not _OLDEST_PIXI_FORMAT <= lock.version <= _NEWEST_PIXI_FORMAT:
         problem = f"{shown(path)} has format {lock.version}, which this release cannot read"
         raise InputError(problem, "write it again with `pixi lock`, or upgrade resolve-env")
     from_index = {

@@ -11,6 +11,7 @@ from resolve_env.model.rule import SEVERITIES, Severity
 Confidence = Literal["high", "medium", "low"]
 
 RUNS_ON_CPU, NEEDS_CUDA, NO_AMD_KERNELS = "runs-on-cpu", "needs-cuda", "torch-amd-architecture"
+HELD_BELOW_A_FIX = "held-below-a-security-fix"
 BUILT_IN_CHECKS = (
     RUNS_ON_CPU,
     NEEDS_CUDA,
@@ -27,7 +28,7 @@ BUILT_IN_CHECKS = (
     "numpy1-extension",
     "torch-symbol-missing",
     "wrong-package-name",
-    "held-below-a-security-fix",
+    HELD_BELOW_A_FIX,
 )
 """The ids of findings that come from no rule file. They can be ignored like any other."""
 

@@ -87,13 +87,15 @@ def _check_where_it_leads(
     program: Program, instance: Instance, arguments: Arguments, frame: Frame
 ) -> None:
     """Hold a call of an instance against the method that it goes on to, such as `forward`."""
+    if not (frame.run.deep and instance.is_exact):
+        return
     bases = (
         base
         for base in lineage(instance.of)
         if not isinstance(base, Class) or "__call__" in base.names
     )
     called = next(bases, None)
-    if not (frame.run.deep and instance.is_exact and isinstance(called, Class)):
+    if not isinstance(called, Class):
         return
     name = program.world.knowledge.method_called_for(_dotted_name(called))
     method = class_member(instance.of, name) if name else None

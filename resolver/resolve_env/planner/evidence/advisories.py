@@ -7,12 +7,11 @@ from packaging.version import InvalidVersion, Version
 
 from resolve_env.index.advisories import Advisory, advisories_of
 from resolve_env.index.client import Index
-from resolve_env.model.finding import Finding, Unchecked
+from resolve_env.model.finding import HELD_BELOW_A_FIX, Finding, Unchecked
 from resolve_env.model.results import Adjustment, PartialReport
 from resolve_env.system.errors import IncompleteError
 from resolve_env.system.text import count
 
-HELD_BELOW_A_FIX = "held-below-a-security-fix"
 _MOST_NAMED = 5
 
 
