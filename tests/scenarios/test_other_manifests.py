@@ -145,3 +145,10 @@ def test_python_version_sets_the_python(request_):
     assert answer["target"]["python-version"] == "3.9"
     assert "Python 3.9 is from .python-version" in answer["notices"]
     assert run("lock", *TARGET, "--format=json").json["target"]["python-version"] == "3.11"
+
+
+def test_pixis_tables_are_judged_in_a_project_that_has_only_groups():
+    write_rule("clash", 'packages = { a = "<2", b = ">=2" }')
+    pixi = '[tool.pixi.workspace]\nname = "x"\n[tool.pixi.dependencies]\na = "1.*"\nb = "2.*"\n'
+    write("pyproject.toml", f'[dependency-groups]\ndev = ["c"]\n{pixi}')
+    assert run("check", "--rules=rules", "--format=json").ids == ["clash"]

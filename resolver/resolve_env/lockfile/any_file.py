@@ -150,7 +150,9 @@ def _read_project(path: Path, knowledge: Knowledge) -> AnyFile:
     selections += [Selection(extras=[name]) for name in project.extras]
     selections += [Selection(groups=[name]) for name in project.groups]
     inputs = tuple(read_inputs([path], [], each, knowledge) for each in selections)
-    inputs = (*inputs[:1], *for_pixi, *inputs[1:]) if project.declares_dependencies else inputs
+    # The project's own list stays first, and the groups last.
+    own = 1 if project.declares_dependencies else 0
+    inputs = (*inputs[:own], *for_pixi, *inputs[own:])
     return AnyFile(path, inputs, group_count=len(project.groups))
 
 
