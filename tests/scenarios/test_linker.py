@@ -218,6 +218,21 @@ def test_an_edit_to_an_installed_file_is_seen():
     assert run("audit", "venv").status == 0
 
 
-def test_workers_give_the_same_answer(monkeypatch):
-    monkeypatch.setattr("resolve_env.link.summary.workers._WORTH_A_PROCESS", 0)
-    assert judged("from lib import gone", LIB)[1].ids == ["link-app-lib-gone"]
+@pytest.mark.parametrize("worker", ["resolve_env.link.summary.workers", "one_that_dies"])
+def test_workers_give_the_same_answer(monkeypatch, worker):
+    started = []
+
+    class Watched(subprocess.Popen):
+        def __init__(self, command, **options):
+            if "serve()" in str(command):
+                started.append(command)
+                command = [x.replace("resolve_env.link.summary.workers", worker) for x in command]
+            super().__init__(command, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", Watched)
+    monkeypatch.setattr("resolve_env.link.summary.workers._usable_cores", lambda: 3)
+    monkeypatch.setattr("resolve_env.link.read_ahead._BATCH_BYTES", 100)
+    parts = {f"lib/part{i}.py": f"def f{i}(): pass" for i in range(60)}
+    front = "".join(f"from .part{i} import f{i}\n" for i in range(60))
+    found = judged("from lib import f0, f59, gone", {"lib/__init__.py": front, **parts})[1]
+    assert (found.ids, len(started)) == (["link-app-lib-gone"], 2)

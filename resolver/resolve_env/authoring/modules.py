@@ -13,7 +13,6 @@ from resolve_env.config.load import Config
 from resolve_env.config.machine import find_machine
 from resolve_env.link.distributions.published import published_tree
 from resolve_env.link.distributions.tree import Tree
-from resolve_env.link.summary.workers import Workers
 from resolve_env.model.target import ASSUMED_TARGET
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.release import final_releases
@@ -81,5 +80,5 @@ def _newest_wheel(catalog: Catalog, name: str) -> Tree | None:
         file = release.file
         if file and file.is_wheel and not file.yanked:
             version = str(release.version)
-            return published_tree(name, version, file, catalog.index, Workers())
+            return published_tree(name, version, file, catalog.index)
     return None

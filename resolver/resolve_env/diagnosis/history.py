@@ -145,7 +145,7 @@ class ReleaseHistory:
         file = release.file_to_read if release else None
         if file is None:
             return None
-        return published_tree(name, str(version), file, self._catalog.index, self._linker.workers)
+        return published_tree(name, str(version), file, self._catalog.index)
 
 
 def short(version: Version) -> str:

@@ -44,8 +44,7 @@ class LinkCheck:
         paths = named_source or [path.parent for path in inputs[:1] if path != STDIO]
         self.source: SourceTree | None = None
         if paths:
-            workers = self.linker.workers
-            self.source = SourceTree(paths, workers, named=bool(named_source), served=served)
+            self.source = SourceTree(paths, named=bool(named_source), served=served)
 
     def __enter__(self) -> "LinkCheck":
         return self
@@ -66,7 +65,7 @@ class LinkCheck:
 
     def trees_of(self, installed: Installed) -> list[Tree]:
         """Return the files of everything in an environment."""
-        return installed_trees(installed, self.linker.workers, self.knowledge)
+        return installed_trees(installed, self.knowledge)
 
     def world(self, trees: Iterable[Tree], target: Target, *, complete: bool = True) -> World:
         """Return what the project's source could import, if these were installed on a target."""

@@ -8,15 +8,13 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from msgspec import Struct
 
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.front_doors import main_modules, submodules
-from resolve_env.link.miss import Miss
+from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.overlaps import Overlap, overlaps_in
-from resolve_env.link.summary import code
 from resolve_env.link.summary.workers import Workers
 from resolve_env.link.world import World
 from resolve_env.system.cache import Cache
@@ -47,16 +45,15 @@ class Linker:
     """Answers questions about links, from the cache where it can. Close it when done."""
 
     def __init__(self) -> None:
-        self.workers = Workers()
+        self._workers = Workers()
         self._background = Background(_THREADS)
         self._answers = Cache("links")
         self._trees_read: set[Tree] = set()
-        self._files_read_ahead: set[tuple[Tree, str]] = set()
 
     def close(self) -> None:
         """Stop the threads and processes, and save the summaries that they made."""
         self._background.close()
-        self.workers.close()
+        self._workers.close()
         for tree in self._trees_read:
             tree.save()
 
@@ -111,13 +108,15 @@ class Linker:
 
     def _link(self, world: World, direct: Collection[str], widely: bool) -> Linked:
         from resolve_env.link.questions import follow
+        from resolve_env.link.read_ahead import ReadAhead
 
         trees = (world.by_name[name] for name in direct if name in world.by_name)
         roots = sorted(module for tree in trees for module in main_modules(tree, world.knowledge))
         others = list(submodules(world, direct)) if widely else []
-        for module in (*roots, *(other.name for other in others)):
-            self._read_ahead(world, module)
-        followed = follow(world, roots, others, partial(self._load_summary, world))
+        ahead = ReadAhead(world, self._workers, self._background)
+        own = world.by_name[PROJECT].modules if PROJECT in world.by_name else ()
+        ahead.expect((*own, *roots, *(other.name for other in others)))
+        followed = follow(world, roots, others, ahead.summary)
         places = (tree.on_disk(path) for tree, path in followed.reached)
         watched = tuple(filter(None, places))
         return Linked(
@@ -145,35 +144,6 @@ class Linker:
                 gc.unfreeze()
             if was_collecting:
                 gc.enable()
-
-    def _load_summary(self, world: World, tree: Tree, module: str, path: str) -> code.Summary:
-        summary = tree.summary(path)
-        if tree.has_new_summaries:
-            self._read_ahead(world, module)
-        return summary
-
-    def _read_ahead(self, world: World, module: str) -> None:
-        """Start in the background on a module, and on those that it will probably import."""
-        locations = world.find(module)
-        if not locations:
-            return
-        tree, path = locations[0]
-        if path.endswith(".py") and (tree, path) not in self._files_read_ahead:
-            self._files_read_ahead.add((tree, path))
-            self._background.submit(partial(self._read_with_imports, world, tree, module, path))
-
-    def _read_with_imports(self, world: World, tree: Tree, module: str, path: str) -> None:
-        from resolve_env.link.questions import likely_imports
-
-        body = tree.summary(path).body
-        # While a tree's summaries come from the cache, there is nothing to fetch ahead.
-        if not tree.has_new_summaries:
-            return
-        for name in likely_imports(body, module, path):
-            # Importing a module imports each of its parents too.
-            while name:
-                self._read_ahead(world, name)
-                name = name.rpartition(".")[0]
 
 
 def _stamp(paths: Iterable[str]) -> int:

@@ -3,7 +3,7 @@
 Importing this loads the interpreter, so the linker does that only when its cache has no answer.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -176,20 +176,6 @@ def makes(world: World, miss: Miss, module: str) -> bool:
     with suppress(RecursionError):
         import_module(program, module, Frame.outside())
     return any(other.link == miss.link for other in program.modules[module].misses)
-
-
-def likely_imports(body: Iterable[code.Stmt], name: str, path: str) -> Iterator[str]:
-    """Yield what the module of this name and path will probably import, without following it."""
-    importer = Module(name, path=path)
-    for node in body:
-        if isinstance(node, code.Import):
-            yield node.module
-        elif isinstance(node, code.From):
-            source = importer.absolute(node.level, node.module)
-            yield source
-            yield from (f"{source}.{member}" for member, _ in node.names)
-        elif isinstance(node, code.Try):
-            yield from likely_imports(node.body, name, path)
 
 
 def _one_per_link(misses: Iterable[Miss]) -> tuple[Miss, ...]:

@@ -22,6 +22,9 @@ class Once(Generic[K, T]):
         self._errors: dict[K, Exception] = {}
         self._locks: dict[K, threading.Lock] = {}
 
+    def __contains__(self, key: K) -> bool:
+        return key in self._values
+
     def __call__(self, key: K) -> T:
         if key not in self._values:
             with self._locks.setdefault(key, threading.Lock()):

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
-from resolve_env.link.summary.workers import Workers
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.model.overlap import CODE_IN_RECORD
 
@@ -48,8 +47,8 @@ class _OnDisk(Tree):
 class _Recorded(_OnDisk):
     """The files that an installed distribution's RECORD lists."""
 
-    def __init__(self, distribution: Distribution, workers: Workers) -> None:
-        super().__init__(distribution.name, str(distribution.version), workers)
+    def __init__(self, distribution: Distribution) -> None:
+        super().__init__(distribution.name, str(distribution.version))
         self._distribution = distribution
         self.folder = distribution.path.parent
         self.complete = bool(distribution.record) and not distribution.checkout
@@ -73,8 +72,8 @@ class _Loose(_OnDisk):
 
     complete = False
 
-    def __init__(self, path: Path, owner: str, version: str, workers: Workers) -> None:
-        super().__init__(owner, version, workers)
+    def __init__(self, path: Path, owner: str, version: str) -> None:
+        super().__init__(owner, version)
         self._path = path
         self.folder = path.parent
         self.top_level = [top_level_name(path.name)]
@@ -88,15 +87,15 @@ class _Loose(_OnDisk):
         return _importable_files(self.folder, self._path.name)
 
 
-def installed_trees(installed: Installed, workers: Workers, knowledge: Knowledge) -> list[Tree]:
+def installed_trees(installed: Installed, knowledge: Knowledge) -> list[Tree]:
     """Return a tree for each module that no distribution claims, then one for each distribution."""
     distributions = installed.distributions
     trees: list[Tree] = []
     for path in _unclaimed_modules(installed):
         owner = _likely_owner(top_level_name(path.name), distributions, knowledge)
         version = str(distributions[owner].version) if owner in distributions else ""
-        trees.append(_Loose(path, owner, version, workers))
-    trees += (_Recorded(distribution, workers) for distribution in distributions.values())
+        trees.append(_Loose(path, owner, version))
+    trees += (_Recorded(distribution) for distribution in distributions.values())
     return trees
 
 

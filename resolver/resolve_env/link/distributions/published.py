@@ -8,7 +8,6 @@ from resolve_env.index.client import Index
 from resolve_env.index.listing import File
 from resolve_env.index.remote_zip import Member, RemoteZip
 from resolve_env.link.distributions.tree import IMPORTABLE, Tree, top_level_name
-from resolve_env.link.summary.workers import Workers
 from resolve_env.model.numpy_marks import ARRAY_API, NUMPY, VERSION_MARKS, numpy_use
 from resolve_env.model.overlap import CODE_ENDING
 from resolve_env.model.side_code import SIDE_FOLDERS
@@ -38,8 +37,8 @@ class _Listing(NamedTuple):
 class PublishedTree(Tree):
     """The code in one of an index's files."""
 
-    def __init__(self, name: str, version: str, file: File, index: Index, workers: Workers) -> None:
-        super().__init__(name, version, workers)
+    def __init__(self, name: str, version: str, file: File, index: Index) -> None:
+        super().__init__(name, version)
         self._file = file
         self._index = index
         self._key = file.key if file.is_stable else f"{file.key} {index.sha256(file)}"
@@ -57,8 +56,8 @@ class PublishedTree(Tree):
 class WheelTree(PublishedTree):
     """A wheel, of which only the parts that are read are downloaded."""
 
-    def __init__(self, name: str, version: str, file: File, index: Index, workers: Workers) -> None:
-        super().__init__(name, version, file, index, workers)
+    def __init__(self, name: str, version: str, file: File, index: Index) -> None:
+        super().__init__(name, version, file, index)
         self._zip = Once[None, RemoteZip](
             lambda _: RemoteZip(index.transport, file.url, file.sha256)
         )
@@ -84,10 +83,17 @@ class WheelTree(PublishedTree):
 
     def read(self, path: str) -> bytes:
         """Return the content of a file."""
-        member = self._members[path]
+        self.fetch_around(path)
         with self._index.blaming(self._file):
-            self._fetch_block_once(member.offset // _BLOCK_BYTES)
-            return self._zip(None).read(member)
+            return self._zip(None).read(self._members[path])
+
+    def is_at_hand(self, path: str) -> bool:
+        """Whether a module's block has been fetched."""
+        return self._members[path].offset // _BLOCK_BYTES in self._fetch_block_once
+
+    def fetch_around(self, path: str) -> None:
+        """Fetch a module's block."""
+        self._fetch_block_once(self._members[path].offset // _BLOCK_BYTES)
 
     def packed_size(self, path: str) -> int:
         """Return how many bytes it takes to fetch a file."""
@@ -143,11 +149,12 @@ class WheelTree(PublishedTree):
     def _fetch_block(self, block: int) -> None:
         """Fetch all the modules in a block, since a module's neighbours are usually wanted next."""
         members = self._members.values()
-        self._zip(None).prefetch(
-            member
-            for member in members
-            if member.offset // _BLOCK_BYTES == block and member.name.endswith(".py")
-        )
+        with self._index.blaming(self._file):
+            self._zip(None).prefetch(
+                member
+                for member in members
+                if member.offset // _BLOCK_BYTES == block and member.name.endswith(".py")
+            )
 
 
 class SdistTree(PublishedTree):
@@ -158,8 +165,8 @@ class SdistTree(PublishedTree):
 
     complete = False
 
-    def __init__(self, name: str, version: str, file: File, index: Index, workers: Workers) -> None:
-        super().__init__(name, version, file, index, workers)
+    def __init__(self, name: str, version: str, file: File, index: Index) -> None:
+        super().__init__(name, version, file, index)
         self._sources = Once[None, dict[str, bytes]](self._unpack)
 
     def files(self) -> Collection[str]:
@@ -179,10 +186,10 @@ class SdistTree(PublishedTree):
         return sources
 
 
-def published_tree(name: str, version: str, file: File, index: Index, workers: Workers) -> Tree:
+def published_tree(name: str, version: str, file: File, index: Index) -> Tree:
     """Return the tree of a wheel or an sdist."""
     tree_class = WheelTree if file.is_wheel else SdistTree
-    return tree_class(name, version, file, index, workers)
+    return tree_class(name, version, file, index)
 
 
 def _installed_part(files: dict[str, bytes]) -> dict[str, bytes]:

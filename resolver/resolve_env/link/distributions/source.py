@@ -13,8 +13,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.installed import UNPARSABLE
 from resolve_env.link.distributions.tree import Tree, add_module
 from resolve_env.link.miss import PROJECT
-from resolve_env.link.summary.code import UNREADABLE, Summary
-from resolve_env.link.summary.workers import Workers
+from resolve_env.link.summary.code import UNREADABLE
 from resolve_env.model.demand import Origin
 from resolve_env.system.cache import Cache
 from resolve_env.system.errors import InputError
@@ -41,12 +40,11 @@ class SourceTree(Tree):
     """
 
     complete = False
+    is_read_whole = True
 
-    def __init__(
-        self, paths: Sequence[Path], workers: Workers, *, named: bool, served: bool = False
-    ) -> None:
+    def __init__(self, paths: Sequence[Path], *, named: bool, served: bool = False) -> None:
         """Each path is a file or a folder. Raises InputError if one does not exist."""
-        super().__init__(PROJECT, "", workers)
+        super().__init__(PROJECT, "")
         self._cache_key += repr([os.path.abspath(path) for path in paths])
         self.top_level = [PROJECT]
         self.named = named
@@ -113,10 +111,6 @@ class SourceTree(Tree):
         """Return the Python code in a file."""
         code = python_code(self.files_on_disk[path])
         return UNPARSABLE if code is None else code
-
-    def summary(self, path: str, *, whole: bool = True) -> Summary:
-        """Return a file's summary, which for the project's own code is always the whole one."""
-        return super().summary(path, whole=True)
 
     def is_aside(self, path: str) -> bool:
         """Whether a file is a test, an example or the like, which the project can work without."""

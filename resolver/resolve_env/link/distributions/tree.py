@@ -9,7 +9,7 @@ from functools import cached_property
 import msgspec
 
 from resolve_env.link.summary.code import REVISION, Summary
-from resolve_env.link.summary.workers import Workers
+from resolve_env.link.summary.workers import Source, encoded_summary
 from resolve_env.system.cache import Cache
 from resolve_env.system.threads import Once
 
@@ -30,15 +30,17 @@ class Tree(ABC):
 
     complete = True
     """Whether a module that is not among its files is certain not to be installed with it."""
+    is_read_whole = False
+    """Whether each of its summaries is the whole one."""
 
-    def __init__(self, name: str, version: str, workers: Workers) -> None:
+    def __init__(self, name: str, version: str) -> None:
         self.name = name
         self.version = version
         self.has_new_summaries = False
         """Whether anything has been worked out that the cache did not have."""
         self.exporters = Once[str, dict[str, list[str]]](self._exporters)
         """Given a folder, returns for each name the files below it that may export that name."""
-        self._workers = workers
+        self._checksums: dict[str, str] = {}
         self._cache_key = f"{REVISION} {name} {version}"
         self._encoded = Once[None, dict[str, msgspec.Raw]](self._read_cache)
         self._summaries = Once[tuple[str, bool], Summary](self._summarise)
@@ -58,12 +60,26 @@ class Tree(ABC):
 
     def checksum(self, path: str) -> str:
         """Return a text that changes when a file does."""
-        content = self.read(path)
-        return f"{zlib.crc32(content)} {len(content)}"
+        if path not in self._checksums:
+            content = self.read(path)
+            self._checksums[path] = f"{zlib.crc32(content)} {len(content)}"
+        return self._checksums[path]
 
     def summary(self, path: str, *, whole: bool = False) -> Summary:
         """Return a file's summary. With `whole`, it has all function bodies and line numbers."""
-        return self._summaries((path, whole))
+        return self._summaries((path, whole or self.is_read_whole))
+
+    def has_summary(self, path: str) -> bool:
+        """Whether a file's usual summary has been made, in this run or an earlier one."""
+        return self._summary_key(path, self.is_read_whole) in self._encoded(None)
+
+    def source(self, path: str) -> Source:
+        """Return what a worker needs to make a file's usual summary."""
+        return Source(self.read(path), self.is_read_whole)
+
+    def keep_summary(self, path: str, encoded: bytes) -> None:
+        """Take a file's usual summary from a worker."""
+        self._keep(self._summary_key(path, self.is_read_whole), encoded)
 
     @cached_property
     def modules(self) -> dict[str, str]:
@@ -112,6 +128,14 @@ class Tree(ABC):
         """Return where a file lies, if it can be edited without a change of `key`; else ""."""
         return ""
 
+    def is_at_hand(self, path: str) -> bool:
+        """Whether a file can be read with no wait for the network."""
+        return True
+
+    def fetch_around(self, path: str) -> None:
+        """Bring a module to hand, with those that are likely to be wanted next."""
+        return
+
     def prefetch(self, paths: Iterable[str]) -> None:
         """Fetch together some files that are about to be read, if that is faster."""
         return
@@ -123,19 +147,23 @@ class Tree(ABC):
     def _summarise(self, request: tuple[str, bool]) -> Summary:
         path, whole = request
         encoded = self._encoded(None)
-        key = f"{self.checksum(path)} {whole:d} {path}"
+        key = self._summary_key(path, whole)
         if key not in encoded:
-            self.has_new_summaries = True
-            encoded[key] = msgspec.Raw(self._workers.summarise(self.read(path), whole=whole))
+            self._keep(key, encoded_summary(Source(self.read(path), whole)))
         return _DECODER.decode(encoded[key])
+
+    def _summary_key(self, path: str, whole: bool) -> str:
+        return f"{self.checksum(path)} {whole:d} {path}"
+
+    def _keep(self, key: str, encoded: bytes) -> None:
+        self.has_new_summaries = True
+        self._encoded(None)[key] = msgspec.Raw(encoded)
 
     def _exporters(self, folder: str) -> dict[str, list[str]]:
         encoded = self._encoded(None)
         key = f"{self.key} {folder}"
         if key not in encoded:
-            exporters = self._search_for_exporters(folder)
-            self.has_new_summaries = True
-            encoded[key] = msgspec.Raw(msgspec.msgpack.encode(exporters))
+            self._keep(key, msgspec.msgpack.encode(self._search_for_exporters(folder)))
         return msgspec.msgpack.decode(encoded[key], type=dict[str, list[str]])
 
     def _search_for_exporters(self, folder: str) -> dict[str, list[str]]:

@@ -52,23 +52,25 @@ _SPEC_ATTRIBUTES = ("loader", "origin")
 
 def evaluate(program: Program, node: Expr, frame: Frame) -> object:
     """Return the value of an expression. A step with an unknown result could also have raised."""
-    if isinstance(node, Name):
+    # With structs, `isinstance` is slow to say no.
+    if type(node) is Name:
         return _look_up(program, node.name, frame)
-    if isinstance(node, Const):
+    if type(node) is Const:
         return node.value
-    if isinstance(node, Attr):
+    if type(node) is Attr:
         base = evaluate(program, node.base, frame)
         value = _attribute(program, base, node.name, frame, node.line)
-    elif isinstance(node, Call):
+    elif type(node) is Call:
         callee = evaluate(program, node.function, frame)
         value = call(program, callee, _arguments(program, node, callee, frame), frame)
-    elif isinstance(node, Op):
+    elif type(node) is Op:
         value = _operation(program, node, frame)
         if node.sign in _NEVER_RAISE:
             return value
     else:
+        assert isinstance(node, Comprehension)
         value = _comprehension(program, node, frame)
-    if value is UNKNOWN or isinstance(value, Compiled):
+    if value is UNKNOWN or type(value) is Compiled:
         frame.run.doubts += 1
     return value
 
@@ -129,7 +131,7 @@ def _look_up(program: Program, name: str, frame: Frame) -> object:
 
 def _arguments(program: Program, node: Call, callee: object, frame: Frame) -> Arguments:
     """Evaluate a call's arguments, with any that a `*args` or a `**kwargs` passes on."""
-    positional = tuple(evaluate(program, argument, frame) for argument in node.arguments)
+    positional = tuple([evaluate(program, argument, frame) for argument in node.arguments])
     keywords = {name: evaluate(program, part, frame) for name, part in node.keywords.items()}
     more_positional = more_keywords = False
     site = None
@@ -235,6 +237,9 @@ def _register_module(program: Program, name: str, value: object, writer: Module)
 
 def _operation(program: Program, node: Op, frame: Frame) -> object:
     """Return an operator's result. The cases are those that do more than combine their parts."""
+    if node.sign == code.UNKNOWN_SIGN or node.sign == "Tuple":  # Most are one of these two.
+        operands = [evaluate(program, part, frame) for part in node.parts]
+        return tuple(operands) if node.sign == "Tuple" else UNKNOWN
     match node.sign, node.parts:
         case "And" | "Or", parts:
             return _short_circuit(program, parts, frame, stop_at=node.sign == "Or")

@@ -1,7 +1,8 @@
 """Following a call into the body of a function."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import ReturnedError, Run, UndecidedError

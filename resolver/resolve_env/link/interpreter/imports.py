@@ -20,6 +20,8 @@ def import_module(program: Program, name: str, frame: Frame, line: int = 0) -> o
     What is broken on the way fails the frame's run.
     """
     top = name.partition(".")[0]
+    if name in program.executed and top not in program.failing:
+        return program.modules[name]
     if top not in program.modules:
         is_standard = program.world.in_standard_library(top)
         if is_standard:
@@ -150,6 +152,7 @@ def _first_import(program: Program, name: str, parent: Module | None) -> Module 
         run = Run(deep=module.is_own)
         frame = Frame(module, module.names, run, lazy=program.reads_lazily(name))
         module.running = True
+        program.executed.add(name)
         try:
             program.execute(module.summary.body, frame)
         except UndecidedError as stop:
@@ -161,6 +164,8 @@ def _first_import(program: Program, name: str, parent: Module | None) -> Module 
         if parent is None:
             _check_against_torch(program.world, frame)
         module.misses = tuple(run.misses)
+        if module.misses or module.raises:
+            program.failing.add(name.partition(".")[0])
         if _is_hollow(module):
             module.open = module.redirects = True
     if parent:

@@ -33,6 +33,10 @@ class Program:
         self.evaluate: Callable[[Expr, Frame], object] = MethodType(evaluate, self)
         self.modules: dict[str, Module] = {}
         """As `sys.modules`."""
+        self.executed: set[str] = set()
+        """Those of them whose code has been read."""
+        self.failing: set[str] = set()
+        """The top-level modules below which some import fails."""
         self.doubtful: dict[Miss, None] = {}
         """Broken links in the project's code that may never run."""
         self.caught: dict[Miss, None] = {}

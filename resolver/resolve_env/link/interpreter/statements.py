@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from resolve_env.link.interpreter.attributes import import_name
 from resolve_env.link.interpreter.expressions import MOST_TURNS, assign, evaluate
@@ -59,29 +60,7 @@ def new_program(
 def execute(program: Program, body: list[Stmt], frame: Frame) -> None:
     """Follow a block of statements, binding names in the frame and failing its run."""
     for node in body:
-        match node:
-            case code.Assign(targets, value):
-                _assignment(program, targets, value, frame)
-            case code.Def():
-                _define_function(program, node, frame)
-            case code.From():
-                _from_import(program, node, frame)
-            case code.ClassDef(name):
-                _bind(name, partial(_make_class, program, node, frame), frame)
-            case code.Import():
-                _bind(node.bound_name, partial(_imported_module, program, node, frame), frame)
-            case code.If():
-                _if(program, node, frame)
-            case code.Try():
-                _try(program, node, frame)
-            case code.For():
-                _for(program, node, frame)
-            case code.Return(value):
-                raise ReturnedError(evaluate(program, value, frame))
-            case code.Raise():
-                _raise(program, node, frame)
-            case code.FolderImport(ending) if not frame.lazy:
-                _import_folder(program, ending, frame)
+        _EXECUTORS[type(node)](program, node, frame)
 
 
 def _bind(name: str, make: Callable[[Frame], object], frame: Frame) -> None:
@@ -92,7 +71,8 @@ def _bind(name: str, make: Callable[[Frame], object], frame: Frame) -> None:
     frame.names[name] = Deferred(make) if frame.lazy else make(frame)
 
 
-def _assignment(program: Program, targets: list[Expr], source: Expr, frame: Frame) -> None:
+def _assignment(program: Program, node: code.Assign, frame: Frame) -> None:
+    targets, source = node.targets, node.value
     if frame.lazy and not isinstance(source, Op | code.Const):
         match targets:
             case []:
@@ -110,6 +90,11 @@ def _assigned_value(program: Program, source: Expr, home: Frame, user: Frame) ->
 
 
 def _define_function(program: Program, node: code.Def, frame: Frame) -> None:
+    # A method does not see the names of its class's body.
+    scope = frame.outer if frame.in_class and frame.outer else frame
+    if not (node.decorators or node.signature.defaults):
+        frame.names[node.name] = Function(node, scope, [])
+        return
     if not frame.lazy:
         for part in (*node.decorators, *node.signature.defaults.values()):
             evaluate(program, part, frame)
@@ -119,8 +104,6 @@ def _define_function(program: Program, node: code.Def, frame: Frame) -> None:
     if "setter" in names or "deleter" in names:
         frame.names.setdefault(node.name, UNKNOWN)
         return
-    # A method does not see the names of its class's body.
-    scope = frame.outer if frame.in_class and frame.outer else frame
     function = frame.names[node.name] = Function(node, scope, [])
     for name in names:
         if name in _KINDS:
@@ -129,6 +112,10 @@ def _define_function(program: Program, node: code.Def, frame: Frame) -> None:
             function.decorators.append(name)
         elif isinstance(earlier, Function):
             function.overloads = [*earlier.overloads, earlier]
+
+
+def _define_class(program: Program, node: code.ClassDef, frame: Frame) -> None:
+    _bind(node.name, partial(_make_class, program, node, frame), frame)
 
 
 def _make_class(program: Program, node: code.ClassDef, home: Frame, user: Frame) -> Class:
@@ -152,6 +139,10 @@ def _make_class(program: Program, node: code.ClassDef, home: Frame, user: Frame)
             if not is_defined_outside:
                 member.owner = cls
     return cls
+
+
+def _import(program: Program, node: code.Import, frame: Frame) -> None:
+    _bind(node.bound_name, partial(_imported_module, program, node, frame), frame)
 
 
 def _imported_module(program: Program, node: code.Import, home: Frame, user: Frame) -> object:
@@ -208,12 +199,12 @@ def _is_part_of_a_namespace(program: Program, name: str) -> bool:
     return not any(path for _, path in program.world.find(name.rpartition(".")[0]))
 
 
-def _import_folder(program: Program, ending: str, frame: Frame) -> None:
+def _import_folder(program: Program, node: code.FolderImport, frame: Frame) -> None:
     package = frame.module
-    if package.tree is None:
+    if frame.lazy or package.tree is None:
         return
     for name, path in package.tree.modules.items():
-        if name.rpartition(".")[0] == package.name and path.endswith(ending):
+        if name.rpartition(".")[0] == package.name and path.endswith(node.ending):
             import_module(program, name, frame)
 
 
@@ -309,6 +300,10 @@ def _handle(program: Program, node: code.Try, error: RaisedError, frame: Frame) 
         run.handling = outer_error
 
 
+def _return(program: Program, node: code.Return, frame: Frame) -> None:
+    raise ReturnedError(evaluate(program, node.value, frame))
+
+
 def _raise(program: Program, node: code.Raise, frame: Frame) -> None:
     """Follow a `raise`. In a handler, it passes on the broken links that were caught."""
     handled = frame.run.handling
@@ -333,3 +328,19 @@ def _class_names(error: object) -> Iterator[str]:
         yield error.name
         for base in error.bases:
             yield from _class_names(base)
+
+
+# A table is several times as quick as a `match`, and this is the interpreter's innermost loop.
+_EXECUTORS: dict[type, Callable[[Program, Any, Frame], None]] = {
+    code.Assign: _assignment,
+    code.Def: _define_function,
+    code.ClassDef: _define_class,
+    code.Import: _import,
+    code.From: _from_import,
+    code.FolderImport: _import_folder,
+    code.If: _if,
+    code.Try: _try,
+    code.For: _for,
+    code.Return: _return,
+    code.Raise: _raise,
+}

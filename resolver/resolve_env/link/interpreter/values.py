@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 
+from msgspec import Struct, structs
 from packaging.version import Version
 
 from resolve_env.link.distributions.tree import Tree
@@ -155,16 +156,14 @@ class Instance:
     """False if it may be of a subclass, as when only an annotation tells its class."""
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(Struct, frozen=True):
     """A name in a compiled module that has a stub, which is read only if the name is used."""
 
     module: Module
     name: str
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Struct, frozen=True):
     """Where a call is written, and what it calls."""
 
     frame: Frame
@@ -174,12 +173,11 @@ class Site:
     keywords: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(Struct, frozen=True):
     """What a call passes. A function's `*args` and `**kwargs` hold the rest of it in this form."""
 
     positional: tuple[object, ...] = ()
-    keywords: dict[str, object] = field(default_factory=dict)
+    keywords: dict[str, object] = {}
     more_positional: bool = False
     more_keywords: bool = False
     """These two say that a `*` or a `**` may pass others."""
@@ -188,14 +186,13 @@ class Arguments:
 
     def after(self, first: object) -> Arguments:
         """Return them with a `self` or a `cls` in front."""
-        return replace(self, positional=(first, *self.positional))
+        return structs.replace(self, positional=(first, *self.positional))
 
 
 ANY_ARGUMENTS = Arguments(more_positional=True, more_keywords=True)
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(Struct, frozen=True):
     """A method of an instance or of a constant, or the result of `super()`."""
 
     value: object
@@ -203,8 +200,7 @@ class Bound:
     """A Function, the name of a constant's method, or the Class in which `super()` was called."""
 
 
-@dataclass(frozen=True)
-class Standard:
+class Standard(Struct, frozen=True):
     """Something in the standard library, by its dotted name."""
 
     name: str

@@ -10,7 +10,7 @@ from typing import Final
 import msgspec
 
 # Part of every cache key. Raise it when summaries or the answers drawn from them change.
-REVISION = 8
+REVISION = 9
 
 # The signs of the operators that `ast` has no class for.
 UNKNOWN_SIGN: Final = "?"

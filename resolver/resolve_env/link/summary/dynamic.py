@@ -37,8 +37,11 @@ _LONGEST_LINE = 200
 _FOLDER_LISTERS = {"scandir", "listdir", "iter_modules"}
 
 
-def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
-    """Return a module's summary: its translated body, and what else its tree and text show."""
+def summary_of(body: list[Stmt], tree: ast.Module, text: str, unparsed: list[str]) -> Summary:
+    """Return a module's summary: its translated body, and what else its tree and text show.
+
+    `unparsed` names the functions that are in the text and not in the tree.
+    """
     words = set(_QUOTED_NAME.findall(text))
     writers = _namespace_writers(tree, text)
     return Summary(
@@ -47,7 +50,7 @@ def summary_of(body: list[Stmt], tree: ast.Module, text: str) -> Summary:
         redirects=_redirects(tree, text),
         alters_path="sys.path" in text or "addsitedir" in text,
         volatile=sorted(_declared_global(text)),
-        possible=sorted({*words, *_defined_names(tree)}) if writers else [],
+        possible=sorted({*words, *unparsed, *_defined_names(tree)}) if writers else [],
         patches=sorted(set(_SETATTR_TARGET.findall(text))),
         words=sorted(words),
         affixes=_affixes(text),

@@ -5,7 +5,6 @@ of a function is set aside, to be parsed only if something calls it.
 """
 
 import re
-from functools import partial
 from typing import NamedTuple
 
 from resolve_env.link.summary.dynamic import reaches_namespace
@@ -13,7 +12,7 @@ from resolve_env.link.summary.dynamic import reaches_namespace
 CUT = "__cut__"
 """The name that stands in place of a body that was cut."""
 STAND_IN = "__aside__"
-"""With its number after it, the only parameter of what stands in for a function set aside."""
+"""With a number after it, the name that stands in for some functions that were set aside."""
 _COMMENT_OR_STRING = re.compile(
     r"#[^\n]*"
     # Strings in triple quotes.
@@ -49,15 +48,28 @@ _LONGEST_GUARD = 3000
 _DEEPEST_GUARD_INDENT = 4
 _ALTERS_MODULE = ("global", "sys.modules[", "sys.meta_path", "sys.path.", "__path__")
 _PATCHES_ANOTHER_OBJECT = re.compile(r"setattr\((?!self|cls)")
-# In a header: a call, a choice, or a default that is an attribute. These run with the `def`.
-_RUNS_AT_ONCE = re.compile(r"[\w\])] *\(|=[^,)]*\.[^\W\d]|\b(?:lambda|if|and|or)\b")
+# In a header, a call, a choice, a lambda and a default that is an attribute all run with the `def`.
+_CALL = re.compile(r"[\w\])] *\(")
+_CHOICE = re.compile(r" (?:if|and|or)\b")
+_LAMBDA = re.compile(r"lambda(?<!\wlambda)\b")
+_ATTRIBUTE_AS_DEFAULT = re.compile(r"=[^,)]*\.[^\W\d]")
+# Lines that each have a decorator which is only a dotted name.
+_PLAIN_DECORATORS = re.compile(r"(?:@[\w.]+\s*)+")
+# A variable's annotation, where that has brackets or a union, and no attribute or call.
+_IDLE_ANNOTATION = re.compile(
+    r"(\n[ \t]*(?!else:|try:|except:|finally:)\w+:) \w+(?:\[[\w\[\], |]*\]| \| )[\w\[\] |]*"
+    r"(?=\n|= )"
+)
 _DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.[^\W\d]\w*){1,20}")
 
 
 class SetAside(NamedTuple):
     """A function that is not parsed with its module."""
 
+    name: str
     text: str
+    decorators: list[str]
+    """Their dotted names. If any is more than that, all stay in the skeleton instead."""
     dotted_names: list[str]
     """Those in its annotations, which is all of it that a `def` statement could fail on."""
 
@@ -66,7 +78,8 @@ class Skeleton(NamedTuple):
     """What is left of a module's text, and the functions that it has stand-ins for."""
 
     text: str
-    set_aside: list[SetAside]
+    set_aside: list[list[SetAside]]
+    """For each stand-in, the functions that followed each other in its place."""
 
 
 def skeleton(source: str) -> Skeleton:
@@ -75,12 +88,63 @@ def skeleton(source: str) -> Skeleton:
     Line numbers are lost. Raises SyntaxError at a quote that is not closed.
     """
     # With no comment and no string of several lines, indentation shows where a body ends.
-    flattened = _UP_TO_A_CHANGE.sub(_flatten, source)
-    set_aside: list[SetAside] = []
+    text = "\n" + _UP_TO_A_CHANGE.sub(_flatten, source)
     # Few modules have any of these, and then no function need be searched for it.
-    signs = [sign for sign in _ALTERS_MODULE if sign in flattened]
-    shorten = partial(_shorten, set_aside, signs)
-    return Skeleton(_FUNCTION.sub(shorten, "\n" + flattened), set_aside)
+    signs = [sign for sign in (*_ALTERS_MODULE, "setattr(") if sign in text]
+    cutter = _Cutter()
+    position = 0
+    for function in _FUNCTION.finditer(text):
+        cutter.add(text[position : function.start()], function, signs)
+        position = function.end()
+    return cutter.finish(text[position:])
+
+
+class _Cutter:
+    """Builds a skeleton from a module's functions, and from what lies between them."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._set_aside: list[list[SetAside]] = []
+        self._open_indent: str | None = None
+        """The indent of the last piece, if that is a stand-in which can take more functions."""
+
+    def add(self, before: str, function: re.Match[str], signs: list[str]) -> None:
+        """Add a function, and the text since the last one."""
+        whole, indent, name = function.group(0, "indent", "name")
+        text, dotted_names = _shortened(whole, indent, name, signs)
+        if dotted_names is None:
+            self._append(before + text)
+            return
+        code, at, decorators = before.partition("@")
+        stand_in = f"{STAND_IN}{len(self._set_aside)}"
+        if at and not _are_plain_decorators(code, at + decorators):
+            self._append(f"{before}\n{indent}def {stand_in}():pass")
+            self._set_aside.append([SetAside(name, text, [], dotted_names)])
+            return
+        if code.strip() or indent != self._open_indent:
+            self._append(f"{code}\n{indent}{stand_in}")
+            self._set_aside.append([])
+            self._open_indent = indent
+        names = decorators.replace("@", " ").split()
+        self._set_aside[-1].append(SetAside(name, text, names, dotted_names))
+
+    def finish(self, rest: str) -> Skeleton:
+        """Add the text after the last function, and return the result."""
+        text = "".join([*self._pieces, rest])
+        return Skeleton(_IDLE_ANNOTATION.sub(_without_annotation, text), self._set_aside)
+
+    def _append(self, piece: str) -> None:
+        self._pieces.append(piece)
+        self._open_indent = None
+
+
+def _are_plain_decorators(before: str, text: str) -> bool:
+    starts_a_line = before.rstrip(" \t").endswith("\n")
+    return starts_a_line and _PLAIN_DECORATORS.fullmatch(text) is not None
+
+
+def _without_annotation(found: re.Match[str]) -> str:
+    return found[1] + _UNKNOWN_STRING
 
 
 def _flatten(found: re.Match[str]) -> str:
@@ -93,24 +157,29 @@ def _flatten(found: re.Match[str]) -> str:
     return kept + (_UNKNOWN_STRING if "\n" in token else token)
 
 
-def _shorten(set_aside: list[SetAside], signs: list[str], function: re.Match[str]) -> str:
-    """Return what replaces a function: a stand-in where possible, else with its body cut."""
-    text, indent, name = function[0], function["indent"], function["name"]
+def _shortened(text: str, indent: str, name: str, signs: list[str]) -> tuple[str, list[str] | None]:
+    """Return what is kept of a function, and if it can be set aside, its annotations' names."""
     header = _header(text)
     if not header:
-        return text
+        return text, None
     if not _needs_body(text, indent, name, signs):
         text = f"{header}: {CUT}"
     elif reaches_namespace(text):
-        return text
+        return text, None
     parameters = header.partition("(")[2]
     if '"' in parameters or "'" in parameters:
         parameters = _COMMENT_OR_STRING.sub("0", parameters)
-    if _RUNS_AT_ONCE.search(parameters):
-        return text
-    stand_in = f"\n{indent}def {name}({STAND_IN}{len(set_aside)}):pass"
-    set_aside.append(SetAside(text, _DOTTED_NAME.findall(parameters) if "." in parameters else []))
-    return stand_in
+    if _runs_at_once(parameters):
+        return text, None
+    return text, _DOTTED_NAME.findall(parameters) if "." in parameters else []
+
+
+def _runs_at_once(parameters: str) -> bool:
+    if "(" in parameters and _CALL.search(parameters):
+        return True
+    if "." in parameters and _ATTRIBUTE_AS_DEFAULT.search(parameters):
+        return True
+    return bool(_LAMBDA.search(parameters) or _CHOICE.search(parameters))
 
 
 def _header(function: str) -> str:
@@ -127,15 +196,12 @@ def _header(function: str) -> str:
 
 
 def _needs_body(text: str, indent: str, name: str, signs: list[str]) -> bool:
-    is_guard = (
+    for sign in signs:
+        if sign in text and (sign != "setattr(" or _PATCHES_ANOTHER_OBJECT.search(text)):
+            return True
+    return name == "__getattr__" or (
         len(indent) <= _DEEPEST_GUARD_INDENT
         and len(text) < _LONGEST_GUARD
-        and _GUARD_NAME.search(name) is not None
         and "(self" not in text
-    )
-    return (
-        is_guard
-        or name == "__getattr__"
-        or any(map(text.__contains__, signs))
-        or ("setattr(" in text and _PATCHES_ANOTHER_OBJECT.search(text) is not None)
+        and _GUARD_NAME.search(name) is not None
     )

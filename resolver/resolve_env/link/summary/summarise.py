@@ -3,7 +3,6 @@
 import ast
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import decode_source
 
@@ -22,6 +21,7 @@ from resolve_env.link.summary.skeleton import CUT, STAND_IN, SetAside, skeleton
 from resolve_env.link.summary.walk import all_statements
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+_Groups = Sequence[list[SetAside]]
 # Methods that change a container in a way that is not followed.
 _MUTATORS = {"update", "add", "insert", "remove", "pop", "clear", "setdefault", "discard", "sort"}
 # The names of functions and objects that only write a message.
@@ -73,11 +73,13 @@ def parse_function(node: code.Def, unparsed: code.Unparsed) -> code.Def:
         return node
 
 
-def _summarise(text: str, set_aside: Sequence[SetAside] = ()) -> Summary:
+def _summarise(text: str, set_aside: _Groups = ()) -> Summary:
     tree = _parse(text)
     translator = _Translator(set_aside, evaluates_annotations=not _postpones_annotations(tree))
-    all_text = "".join([text, *(function.text for function in set_aside)])
-    return summary_of(translator.block(tree.body), tree, all_text)
+    functions = [function for group in set_aside for function in group]
+    all_text = "".join([text, *(function.text for function in functions)])
+    unparsed = [function.name for function in functions]
+    return summary_of(translator.block(tree.body), tree, all_text, unparsed)
 
 
 def _parse(text: str) -> ast.Module:
@@ -105,11 +107,11 @@ def _postpones_annotations(tree: ast.Module) -> bool:
 class _Translator:
     """Turns the `ast` statements of one module into those of a summary."""
 
-    def __init__(self, set_aside: Sequence[SetAside] = (), *, evaluates_annotations: bool) -> None:
+    def __init__(self, set_aside: _Groups = (), *, evaluates_annotations: bool) -> None:
         self._set_aside = set_aside
         self._evaluates_annotations = evaluates_annotations
         self._enclosing_names: list[str] = []
-        self._times_defined: Counter[str] = Counter()
+        self._times_defined: dict[str, int] = {}
         self._in_function = False
         self._runs_later = False
         """Whether the current function is a generator or a coroutine, so a call does not run it."""
@@ -122,6 +124,10 @@ class _Translator:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 yield from self._function(node)
+            case ast.Expr(ast.Name(name)) if group := self._stood_in_for(name):
+                for function in group:
+                    decorators = list(map(dotted_expression, function.decorators))
+                    yield from self._unparsed_function(function, decorators)
             case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.Nonlocal():
                 pass
             case ast.ImportFrom(module, aliases, level):
@@ -179,17 +185,11 @@ class _Translator:
                 yield from self._inside(child)
 
     def _function(self, node: _FunctionNode) -> Iterator[Stmt]:
-        dotted_name = ".".join((*self._enclosing_names, node.name))
-        self._times_defined[dotted_name] += 1
-        key = f"{dotted_name} {self._times_defined[dotted_name]}"
         decorators = expressions(node.decorator_list)
-        if aside := self._stood_in_for(node):
-            if self._evaluates_annotations and aside.dotted_names:
-                links = list(map(dotted_expression, dict.fromkeys(aside.dotted_names)))
-                yield Assign([], Op(code.ANNOTATION, links))
-            text = code.Unparsed(aside.text, self._evaluates_annotations)
-            yield code.Def(node.name, key, _TAKES_ANYTHING, decorators, body=None, unparsed=text)
+        if group := self._stood_in_for(node.name):
+            yield from self._unparsed_function(group[0], decorators)
             return
+        key = self._new_key(node.name)
         parameters = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
         yield from self._annotations([node.returns, *(each.annotation for each in parameters)])
         definition = code.Def(node.name, key, _signature(node.args), decorators, body=None)
@@ -199,11 +199,23 @@ class _Translator:
             definition.body = self._body(node, definition.forwarding or code.Forwarding())
         yield definition
 
-    def _stood_in_for(self, node: _FunctionNode) -> SetAside | None:
-        first = node.args.args[0].arg if node.args.args else ""
-        number = first.removeprefix(STAND_IN)
+    def _unparsed_function(self, function: SetAside, decorators: list[Expr]) -> Iterator[Stmt]:
+        if self._evaluates_annotations and function.dotted_names:
+            links = list(map(dotted_expression, dict.fromkeys(function.dotted_names)))
+            yield Assign([], Op(code.ANNOTATION, links))
+        text = code.Unparsed(function.text, self._evaluates_annotations)
+        key = self._new_key(function.name)
+        yield code.Def(function.name, key, _TAKES_ANYTHING, decorators, body=None, unparsed=text)
+
+    def _new_key(self, function: str) -> str:
+        dotted_name = ".".join((*self._enclosing_names, function))
+        times = self._times_defined[dotted_name] = self._times_defined.get(dotted_name, 0) + 1
+        return f"{dotted_name} {times}"
+
+    def _stood_in_for(self, name: str) -> list[SetAside]:
+        number = name.removeprefix(STAND_IN)
         is_stand_in = number.isdecimal() and int(number) < len(self._set_aside)
-        return self._set_aside[int(number)] if is_stand_in else None
+        return self._set_aside[int(number)] if is_stand_in else []
 
     def _body(self, node: _FunctionNode, forwarding: code.Forwarding) -> list[Stmt]:
         outer_state = self._in_function, self._runs_later

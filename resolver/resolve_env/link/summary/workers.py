@@ -1,7 +1,7 @@
 """Summarising on every core.
 
 The workers are plain subprocesses, since multiprocessing would import the caller's own script
-again. A request is one byte for `whole` and then the source. The reply is the encoded summary.
+again. Modules go to them in batches, since each exchange interrupts the thread that interprets.
 """
 
 import gc
@@ -10,12 +10,12 @@ import queue
 import subprocess
 import sys
 import threading
-from typing import IO
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, NamedTuple
 
-import msgspec
+from msgspec import msgpack
 
-# A process takes as long to start as this many modules take to summarise.
-_WORTH_A_PROCESS = 40
 _MOST_PROCESSES = 8
 # Each message starts with its length, in this many bytes.
 _LENGTH_BYTES = 4
@@ -23,38 +23,36 @@ _LENGTH_BYTES = 4
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
 
+class Source(NamedTuple):
+    """A module's text, and whether its whole summary is wanted."""
+
+    content: bytes
+    whole: bool
+
+
+OnDone = Callable[[list[bytes]], None]
+"""Takes the encoded summaries of a batch, in order. There are none if its worker has died."""
+
+
 class Workers:
-    """A pool of processes that summarise modules. They start only once there is enough work."""
+    """A pool of processes that summarise modules. They start with the first batches."""
 
     def __init__(self) -> None:
-        cores = _usable_cores()
-        self._may_start = threading.Semaphore(min(cores, _MOST_PROCESSES) if cores > 1 else 0)
-        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
+        self.size = min(_usable_cores() - 1, _MOST_PROCESSES)
+        """How many processes it may have. One core is left to the caller."""
+        self._batches: queue.SimpleQueue[tuple[bytes, OnDone] | None] = queue.SimpleQueue()
         self._started: list[subprocess.Popen[bytes]] = []
-        self._requests = 0
 
-    def summarise(self, source: bytes, *, whole: bool) -> bytes:
-        """Return the encoded summary of a module's source. Any thread may ask."""
-        self._requests += 1
-        wants_another = self._requests > _WORTH_A_PROCESS and self._idle.empty()
-        if wants_another and self._may_start.acquire(blocking=False):
+    def submit(self, batch: list[Source], on_done: OnDone) -> None:
+        """Queue a batch. Another thread calls `on_done`."""
+        if len(self._started) < self.size:
             self._start()
-        if not self._started:
-            return _summarise_here(source, whole=whole)
-        worker = self._idle.get()
-        try:
-            assert worker.stdin and worker.stdout
-            _send(worker.stdin, bytes([whole]) + source)
-            # A worker that has died gives nothing.
-            return _receive(worker.stdout) or _summarise_here(source, whole=whole)
-        except OSError:
-            return _summarise_here(source, whole=whole)
-        finally:
-            self._idle.put(worker)
+        self._batches.put((msgpack.encode(batch), on_done))
 
     def close(self) -> None:
         """Stop the processes."""
         for worker in self._started:
+            self._batches.put(None)
             worker.kill()
             worker.wait()
 
@@ -66,27 +64,39 @@ class Workers:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
         self._started.append(worker)
-        self._idle.put(worker)
+        threading.Thread(target=self._feed, args=[worker], daemon=True).start()
+
+    def _feed(self, worker: subprocess.Popen[bytes]) -> None:
+        assert worker.stdin and worker.stdout
+        while batch := self._batches.get():
+            request, on_done = batch
+            reply = b""
+            with suppress(OSError):
+                _send(worker.stdin, request)
+                reply = _receive(worker.stdout)
+            on_done(msgpack.decode(reply, type=list[bytes]) if reply else [])
 
 
 def serve() -> None:
     """Answer requests from standard input until it closes. This is a worker's whole life."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     while request := _receive(sys.stdin.buffer):
-        _send(sys.stdout.buffer, _summarise_here(request[1:], whole=bool(request[0])))
+        batch = msgpack.decode(request, type=list[Source])
+        _send(sys.stdout.buffer, msgpack.encode([encoded_summary(each) for each in batch]))
+
+
+def encoded_summary(source: Source) -> bytes:
+    """Summarise a module in this process."""
+    # A run that finds every summary in the cache need not load the summariser.
+    from resolve_env.link.summary.summarise import summarise
+
+    return msgpack.encode(summarise(source.content, whole=source.whole))
 
 
 def _usable_cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def _summarise_here(source: bytes, *, whole: bool) -> bytes:
-    # A run that finds every summary in the cache need not load the summariser.
-    from resolve_env.link.summary.summarise import summarise
-
-    return msgspec.msgpack.encode(summarise(source, whole=whole))
 
 
 def _send(stream: IO[bytes], message: bytes) -> None:
