@@ -5,7 +5,6 @@ Each part is read when it is first asked for, since most commands need only a fe
 
 import hashlib
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
@@ -55,8 +54,7 @@ class RuntimeCheck(Struct, frozen=True, rename="kebab"):
     needs: str = "*"
 
 
-@dataclass(frozen=True)
-class Knowledge:
+class Knowledge(Struct, frozen=True, dict=True):
     """The facts in one folder, laid out as knowledge/resolve_env_knowledge is."""
 
     folder: Path

@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 
 import pytest
 
@@ -7,6 +6,7 @@ from resolve_env.audits import binaries, torch_abi
 from resolve_env.audits.extensions import extension_findings
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import inspect_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.target import Platform
 from support.elf import shared_object
 from support.knowledge import KNOWLEDGE

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from resolve_env.commands import audit as audit_command
 from resolve_env.commands import sync as sync_command
 from resolve_env.install import transaction
 from resolve_env.machine.interpreter import find_environment
+from resolve_env.model.copies import replace
 from support.index import sdist_bytes
 from support.project import Venv, run, write, write_rule
 

@@ -1,10 +1,9 @@
 """Keeping a finding from advising pip where another package manager is in charge."""
 
-from dataclasses import replace
-
 from resolve_env.machine.conda import CondaRecords
 from resolve_env.machine.installed import Installed, metadata_file
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.repair import PackageRange, Repair
 from resolve_env.system.files import shown

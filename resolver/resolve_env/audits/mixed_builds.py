@@ -1,13 +1,13 @@
 """Companions of torch, such as torchvision, that were built for another build of it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.machine.installer import install_repair
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.torch_build import installed_variant
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.torch_build import TORCH, VERSION_FILE

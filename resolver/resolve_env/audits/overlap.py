@@ -1,7 +1,6 @@
 """Distributions that wrote different code to the same files."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
 from resolve_env.machine.installer import install_repair, pip_command
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.overlap import CODE_IN_RECORD, STRAY_MODULE, clashing_paths
 from resolve_env.model.repair import PackageRange

@@ -1,7 +1,7 @@
 """Extensions that ask for what the installed torch does not have."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from resolve_env.audits.elf import DamagedError, Elf, mapped
 from resolve_env.audits.extension_names import family, is_main
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import Distribution, Installed
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Severity
 from resolve_env.model.torch_build import TORCH

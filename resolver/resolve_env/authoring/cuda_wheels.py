@@ -1,7 +1,6 @@
 """`rules hardware`: the table of what wheels were built for, read from the wheels themselves."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import groupby
 
@@ -17,6 +16,7 @@ from resolve_env.config.machine import find_machine
 from resolve_env.index.listing import File
 from resolve_env.index.remote_zip import RemoteZip
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.cuda_table import CudaPackage, WheelRow
 from resolve_env.model.target import ASSUMED_TARGET
 from resolve_env.solver.catalog import Catalog

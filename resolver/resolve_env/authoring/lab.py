@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from resolve_env.config.machine import Machine
 from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.inputs.demands import parse_demand
 from resolve_env.link.check import LinkCheck
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import Target

@@ -1,7 +1,6 @@
 """`rules matrix`: what the rules say of each pair of two packages' releases."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 
 from packaging.utils import canonicalize_name
@@ -11,6 +10,7 @@ from resolve_env.config.indexes import catalog_for, sources_for
 from resolve_env.config.load import Config
 from resolve_env.config.machine import Machine
 from resolve_env.config.target import described_target
+from resolve_env.model.copies import replace
 from resolve_env.model.grid import Band, Cell, Grid
 from resolve_env.model.rule import Rule
 from resolve_env.model.target import ASSUMED_TARGET

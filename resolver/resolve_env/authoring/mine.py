@@ -1,7 +1,6 @@
 """`rules mine`: running the link check on samples of releases, and writing its misses as rules."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from resolve_env.link.front_doors import main_modules
 from resolve_env.link.miss import PYTHON, Miss
 from resolve_env.link.world import World
 from resolve_env.machine.interpreter import find_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import LINK_PREFIX
 from resolve_env.model.rule import Conditions, Probe, Rule

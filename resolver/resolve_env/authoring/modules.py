@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import tomlkit
 from packaging.utils import canonicalize_name
@@ -13,6 +12,7 @@ from resolve_env.config.load import Config
 from resolve_env.config.machine import find_machine
 from resolve_env.link.distributions.published import published_tree
 from resolve_env.link.distributions.tree import Tree
+from resolve_env.model.copies import replace
 from resolve_env.model.target import ASSUMED_TARGET
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.release import final_releases

@@ -1,7 +1,6 @@
 """`resolve-env diagnose`."""
 
 import sys
-from dataclasses import replace
 from typing import IO
 
 from resolve_env.cli import console, status
@@ -9,6 +8,7 @@ from resolve_env.cli.arguments import Invocation
 from resolve_env.cli.reporting import print_report
 from resolve_env.commands.diagnose import diagnose
 from resolve_env.config.load import load_config
+from resolve_env.model.copies import replace
 from resolve_env.system.errors import InputError
 
 _VERDICTS = {

@@ -1,6 +1,6 @@
 """`resolve-env why`."""
 
-from dataclasses import asdict
+from msgspec.structs import asdict
 
 from resolve_env.cli import console, status
 from resolve_env.cli.arguments import Invocation

@@ -1,10 +1,9 @@
 """`add`: the least change to an environment that gives it more packages and breaks nothing."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from resolve_env.commands.add_problem import adding_problem, installed_as_it_works
 from resolve_env.commands.audit import EnvironmentToAudit
@@ -21,6 +20,7 @@ from resolve_env.install.fill import Move
 from resolve_env.install.order import Item, Order
 from resolve_env.link.check import LinkCheck
 from resolve_env.link.findings import link_id
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.finding import BUILD_PREFIX, Finding, is_learned
 from resolve_env.model.markers import applicable
@@ -97,7 +97,7 @@ def _plan(
     markers = subject.environment.markers
     lines = applicable(inputs.demands, markers)
     ignored = {**dict.fromkeys(_broken_links(subject), ""), **inputs.ignored_rules}
-    subject = structs.replace(subject, config=subject.config.also_ignoring(ignored))
+    subject = replace(subject, config=subject.config.also_ignoring(ignored))
     config, machine = subject.config, Machine(subject.matcher.target, subject.environment)
     installed = installed_as_it_works(subject, lines)
     with (

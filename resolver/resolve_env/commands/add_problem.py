@@ -1,7 +1,6 @@
 """For `add`: the solver's problem, in which what is wrong already neither counts nor is mended."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from packaging.specifiers import SpecifierSet
@@ -11,6 +10,7 @@ from resolve_env.commands.audit import EnvironmentToAudit
 from resolve_env.commands.audit_plan import keeping_everything
 from resolve_env.machine.installed import Distribution
 from resolve_env.metadata.core import mended_requirement
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.markers import applies
 from resolve_env.model.results import Report

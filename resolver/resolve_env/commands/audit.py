@@ -1,7 +1,6 @@
 """`audit`: judging an installed environment, offline and importing nothing from it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import Struct
 
@@ -19,6 +18,7 @@ from resolve_env.config.relevance import relevance_for
 from resolve_env.config.target import described_target
 from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment, find_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, worst_first
 from resolve_env.model.repair import run_resolve_env
 from resolve_env.model.results import PartialReport, Report

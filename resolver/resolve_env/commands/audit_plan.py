@@ -1,7 +1,6 @@
 """For `audit --fix`: the smallest change to an environment that clears its findings."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from msgspec import Struct
 from packaging.specifiers import SpecifierSet
@@ -15,6 +14,7 @@ from resolve_env.config.machine import Machine
 from resolve_env.install.fill import Move
 from resolve_env.install.removal import home_of
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import Finding, is_learned
 from resolve_env.model.results import Report

@@ -1,11 +1,10 @@
 """One file as `check` sees it: its options, its target, and the rules that its lines break."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from resolve_env.config.fleet import fleet_of, for_target
 from resolve_env.config.layers import Flags
@@ -13,6 +12,7 @@ from resolve_env.config.load import Config, load_config
 from resolve_env.config.target import locked_target
 from resolve_env.lockfile.any_file import AnyFile, read_any_file
 from resolve_env.lockfile.installs import Install, installs_of
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.rule import Rule
@@ -131,12 +131,12 @@ def _with_relevance(file: FileToCheck) -> FileToCheck:
         return file
     inputs = config.settings.inputs if lock and lock.record else (file.content.path,)
     rules = relevance_for(config, undecided, inputs).applied_to(file.rules, file.content.graph)
-    return file if rules == file.rules else _judged(structs.replace(file, rules=rules))
+    return file if rules == file.rules else _judged(replace(file, rules=rules))
 
 
 def _judged(file: FileToCheck) -> FileToCheck:
     judged = (each for inputs in file.content.selections for each in _judge(file, inputs))
-    return structs.replace(file, judged=tuple(judged))
+    return replace(file, judged=tuple(judged))
 
 
 def _judge(file: FileToCheck, inputs: Inputs) -> Iterator[Judged]:
@@ -157,7 +157,7 @@ def _judge(file: FileToCheck, inputs: Inputs) -> Iterator[Judged]:
                 matcher, rules, lines, install.constraints, complete=bool(lock)
             )
             seen[key] = _less_ignored(judge, inputs, install, file.config)
-        yield structs.replace(seen[key], install=install)
+        yield replace(seen[key], install=install)
 
 
 def _possibly_broken(rules: tuple[Rule, ...], lock: Inputs) -> tuple[Rule, ...]:

@@ -1,7 +1,6 @@
 """`check --fix`: editing the pins at fault, every copy of them, and nothing else."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -13,6 +12,7 @@ from resolve_env.config.layers import Flags
 from resolve_env.config.machine import Machine
 from resolve_env.inputs.edit import replace_specifiers
 from resolve_env.lockfile.installs import installs_of
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.target import ASSUMED_TARGET, Target

@@ -1,7 +1,6 @@
 """`check --link-check`: the links of the releases that a file pins, or would lead to."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from packaging.version import Version
 
@@ -13,6 +12,7 @@ from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.inputs.markers import possible_machines
 from resolve_env.lockfile.installs import installs_of
 from resolve_env.metadata.core import root_packages
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked
 from resolve_env.model.markers import applicable

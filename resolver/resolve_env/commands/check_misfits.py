@@ -1,9 +1,9 @@
 """For `check`: lines that do not fit the target's GPU, or the torch beside them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from resolve_env.commands.check_file import FileToCheck, matcher_for
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.finding import Finding
 from resolve_env.rules.build_tags import tag_findings

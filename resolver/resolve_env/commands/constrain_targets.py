@@ -1,7 +1,5 @@
 """The machines that `constrain` solves for. They never depend on the one that it runs on."""
 
-from dataclasses import replace
-
 from packaging.version import Version
 
 from resolve_env.config.fleet import fleet_of, for_target
@@ -12,6 +10,7 @@ from resolve_env.constraints.project import Project
 from resolve_env.inputs.conda_files import platform_marker
 from resolve_env.inputs.pixi import PixiManifest
 from resolve_env.inputs.python_version import python_named_in
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Inputs
 from resolve_env.model.target import ASSUMED_TARGET, SYSTEMS, Platform, Target
 

@@ -1,7 +1,6 @@
 """`rules replay` and `rules canary`: from workloads to proposed rules, each proven if it can be."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from resolve_env.authoring.new import rule_path, rule_text, write_ended_rule
 from resolve_env.authoring.probe import prove
 from resolve_env.authoring.replay import replay
 from resolve_env.config.load import Config
+from resolve_env.model.copies import replace
 from resolve_env.model.rule import Rule
 from resolve_env.model.workload import Workload
 from resolve_env.system.errors import IncompleteError, InputError, did_you_mean

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +13,7 @@ from resolve_env.config.load import load_config
 from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.link.check import LinkCheck
 from resolve_env.lockfile.location import find_lock, our_locks
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import HELD_BELOW_A_FIX
 from resolve_env.model.results import LockResult
 from resolve_env.planner.build_lock import build_lock, carried_reasons

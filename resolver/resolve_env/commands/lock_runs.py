@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from resolve_env.authoring.new import rule_path, rule_text
 from resolve_env.lockfile.location import lock_to_replace, passed_lock_path
+from resolve_env.model.copies import replace
 from resolve_env.model.results import LockResult
 from resolve_env.planner.build_lock import lock_text, pins_of
 from resolve_env.planner.evidence.runs import RunEvidence

@@ -1,7 +1,7 @@
 """`sync`: making an environment match a lock."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from resolve_env.config.access import index_access
@@ -21,6 +21,7 @@ from resolve_env.lockfile.location import find_lock
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.installer import INSTALLERS
 from resolve_env.machine.interpreter import Environment, check_fits, find_environment
+from resolve_env.model.copies import replace
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import shown
 from resolve_env.system.shell import shell_text

@@ -1,7 +1,6 @@
 """`verify`: really running an environment, or a lock in a scratch one."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from resolve_env.config.indexes import sources_for
@@ -12,6 +11,7 @@ from resolve_env.inputs.project import signed_urls
 from resolve_env.lockfile.existing import ExistingLock, read_lock
 from resolve_env.lockfile.location import find_lock
 from resolve_env.machine.interpreter import find_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.repair import run_resolve_env
 from resolve_env.model.results import Report
 from resolve_env.planner.evidence.trial import Trial, try_environment, try_lock

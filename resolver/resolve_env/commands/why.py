@@ -1,13 +1,12 @@
 """`why`: who needs a locked package, and what keeps it from being newer."""
 
-from dataclasses import replace
-
 from packaging.utils import canonicalize_name
 
 from resolve_env.commands.lock import OpenRequest, open_request, reading_evidence
 from resolve_env.config.layers import Flags
 from resolve_env.config.load import load_config
 from resolve_env.lockfile.location import find_lock
+from resolve_env.model.copies import replace
 from resolve_env.model.results import Explanation
 from resolve_env.planner.learned import remembered
 from resolve_env.planner.plan import Goal, Plan, find_plan

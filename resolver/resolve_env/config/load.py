@@ -1,17 +1,17 @@
 """Merging the options of every place into the settings of one command."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct
 
 from resolve_env.config.layers import Flags, Layer, flag_layer, record_layer, variable_layer
 from resolve_env.config.schema import LOCKING, OPTIONS, Reasons, Settings, options_of
 from resolve_env.config.settings_file import find_settings
 from resolve_env.knowledge import Knowledge, built_in_knowledge
 from resolve_env.machine.targets import read_target
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.lock import Record
 from resolve_env.model.rule import Rule
@@ -22,8 +22,7 @@ from resolve_env.system.files import shown
 from resolve_env.system.table import Table
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Struct, frozen=True, dict=True):
     """What one command was told and what it knows. It is made once, and passed down."""
 
     settings: Settings
@@ -37,7 +36,7 @@ class Config:
 
     def with_settings(self, **changes: Any) -> "Config":
         """Return it with other values. A lock still records the options as they were given."""
-        return replace(self, settings=structs.replace(self.settings, **changes))
+        return replace(self, settings=replace(self.settings, **changes))
 
     def also_ignoring(self, reasons: Reasons) -> "Config":
         """Return it with more rules ignored. A reason from the settings outranks one of these."""

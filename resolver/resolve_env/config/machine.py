@@ -1,12 +1,11 @@
 """The machine that a command works for: what the options describe, and the rest from this one."""
 
-from dataclasses import replace
-
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.gpus import detect_gpus
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.model.target import Target
 
 
@@ -25,7 +24,7 @@ def find_machine(
     """Fill in what a target leaves open from an environment, and from this machine's GPUs."""
     machine = _filled_in(described, environment, knowledge)
     # A lock is also installed outside this container, where the driver stands alone.
-    return structs.replace(machine, target=replace(machine.target, driver_cuda=None))
+    return replace(machine, target=replace(machine.target, driver_cuda=None))
 
 
 def machine_as_installed(

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +16,7 @@ from resolve_env.inputs.pyproject import Pyproject
 from resolve_env.inputs.selection import Selection
 from resolve_env.inputs.uv_workspace import PYPROJECT, UvProject, workspace_of
 from resolve_env.knowledge import Knowledge
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Inputs
 from resolve_env.system.errors import InputError
 from resolve_env.system.files import STDIO, shown

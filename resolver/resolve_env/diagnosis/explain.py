@@ -1,7 +1,6 @@
 """From a log to its likeliest causes: by the rules first, and failing those by its frames."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from resolve_env.diagnosis.failed_build import after_the_install, explain_build
 from resolve_env.diagnosis.log import Log
@@ -9,6 +8,7 @@ from resolve_env.diagnosis.rank import rank_rules
 from resolve_env.knowledge import Knowledge
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.index_access import IndexAccess
 from resolve_env.model.repair import Repair, pip_install

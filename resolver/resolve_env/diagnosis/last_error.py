@@ -3,13 +3,13 @@
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 
 from resolve_env.diagnosis.frames import Frame, frames_in, module_with
 from resolve_env.diagnosis.log import Log
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.miss import PROJECT, PYTHON, How, Miss, Shape
 from resolve_env.link.world import is_standard_in_other_pythons
+from resolve_env.model.copies import replace
 from resolve_env.rules.matcher import PackageSet
 
 _QUOTED = r"""\s+['"\u2018]?([\w.]+)['"\u2019]?"""

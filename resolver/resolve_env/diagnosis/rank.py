@@ -1,12 +1,12 @@
 """From a log to the rules that could explain it, likeliest first."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.diagnosis.log import GAP, Log
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Confidence, Finding
 from resolve_env.model.rule import Rule
 from resolve_env.rules.findings import rule_finding, version_texts

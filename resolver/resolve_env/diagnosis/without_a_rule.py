@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import cached_property
 
 from resolve_env.diagnosis.changed_release import Releases, open_releases
@@ -11,6 +10,7 @@ from resolve_env.diagnosis.last_error import LastError
 from resolve_env.diagnosis.log import Log
 from resolve_env.link.findings import advice_to_add, link_id, link_in_words, symptom
 from resolve_env.link.miss import PROJECT, PYTHON, Miss
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import LINK_PREFIX, Finding, Unchecked
 from resolve_env.model.index_access import IndexAccess
 from resolve_env.model.repair import PackageRange, pip_install, run_resolve_env

@@ -4,11 +4,10 @@ import hashlib
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 from packaging.utils import canonicalize_name, canonicalize_version
 from packaging.version import Version
 
@@ -43,8 +42,7 @@ class _Offer(NamedTuple):
     source_files: dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class _StoredBuild:
+class _StoredBuild(Struct, frozen=True):
     """A `TorchBuild` in types that the cache can hold."""
 
     backend: str

@@ -1,9 +1,12 @@
 """One request, its reply, and whether that reply can be trusted."""
 
 import re
-from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from resolve_env.model.copies import replace
 
 if TYPE_CHECKING:
     from resolve_env.index.download import Download
@@ -26,8 +29,7 @@ CUT = "the connection was cut"
 _CONTENT_RANGE = re.compile(r"bytes (?P<start>\d{1,18})-\d+/(?P<size>\d{1,18})")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """What is asked of a server."""
 
     address: str
@@ -57,8 +59,7 @@ class Request:
         return headers
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     """What came back for a request: a file, a part of one, or just a status."""
 
     status: int

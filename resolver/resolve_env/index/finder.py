@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec import structs
-
 from resolve_env.index.exchange import FORBIDDEN, NOT_FOUND
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.index.locations import Locations
 from resolve_env.index.transport import Transport
+from resolve_env.model.copies import replace
 from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.model.torch_build import TORCH, variant_of_label
 from resolve_env.model.url import Url, local_path
@@ -160,7 +159,7 @@ class Finder:
         if is_local or self._transport.masked(address) == address:
             return files
         # The links may repeat the value of a variable in the address, and they are cached.
-        return [structs.replace(file, url=self._transport.masked(file.url)) for file in files]
+        return [replace(file, url=self._transport.masked(file.url)) for file in files]
 
 
 def _is_build(file: File, variants: set[str]) -> bool:

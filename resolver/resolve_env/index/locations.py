@@ -1,7 +1,8 @@
 """Which of a project's indexes are asked for a package, and in what order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.model.sources import Sources
@@ -11,8 +12,7 @@ IsPytorchs = Callable[[Url], bool]
 """Tells whether an index is PyTorch's, or a mirror of it."""
 
 
-@dataclass(frozen=True)
-class Locations:
+class Locations(Struct, frozen=True):
     """Where a project's packages may come from."""
 
     sources: Sources

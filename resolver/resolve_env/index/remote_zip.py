@@ -5,9 +5,10 @@ import threading
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, TypeVar
+
+from msgspec import Struct
 
 from resolve_env.index.exchange import Reply
 from resolve_env.index.transport import Transport
@@ -48,8 +49,7 @@ class BadArchiveError(ValueError):
     """An archive is damaged, too large, or not what it should be."""
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """One file in a zip, as the directory describes it."""
 
     name: str

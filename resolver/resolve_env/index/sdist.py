@@ -8,13 +8,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from resolve_env.index.remote_zip import BadArchiveError
 from resolve_env.metadata.core import Metadata, parse_egg_requires, parse_metadata
 from resolve_env.metadata.declared import DECLARING_FILES, declared_metadata
+from resolve_env.model.copies import replace
 
 MAX_EXPANDED_BYTES = 8 << 30
 _MAX_FILE_BYTES = 16 << 20

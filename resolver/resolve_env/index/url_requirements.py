@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -26,6 +26,7 @@ from resolve_env.index.sdist import (
 )
 from resolve_env.metadata.core import UNKNOWN_VERSION, UNREADABLE, Metadata, requirements_of
 from resolve_env.metadata.declared import names_with_uv_sources
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import UrlSource
 from resolve_env.model.url import Url, expand_variables, local_path

@@ -1,13 +1,13 @@
 """An index that also offers what is already installed, which it may not have itself."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from resolve_env.index.client import Index
 from resolve_env.index.listing import File, Listing, make_listing
 from resolve_env.machine.installed import Distribution
 from resolve_env.metadata.core import Metadata
+from resolve_env.model.copies import replace
 
 _INSTALLED = "installed:"
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Literal
@@ -14,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.markers import marker_environment
 from resolve_env.model.target import Platform

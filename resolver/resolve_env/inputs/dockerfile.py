@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from packaging.specifiers import SpecifierSet
@@ -17,6 +17,7 @@ from resolve_env.inputs.pip_steps import Lines, PipSteps, Script
 from resolve_env.inputs.requirements import physical_lines
 from resolve_env.inputs.shell_installs import expand
 from resolve_env.knowledge import Knowledge
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.files import read_text

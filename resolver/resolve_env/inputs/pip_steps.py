@@ -4,7 +4,6 @@ import copy
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -12,6 +11,7 @@ from packaging.utils import canonicalize_name
 from resolve_env.inputs.demands import excerpt, parse_demand
 from resolve_env.inputs.requirements import Line, read_lines, read_requirements
 from resolve_env.inputs.shell_installs import MENTIONS_PIP, PipCommand, pip_commands
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.system.errors import InputError
 

@@ -1,6 +1,5 @@
 """Reading Pipenv's Pipfile, and the entries that its lock has in common with it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -10,6 +9,7 @@ from resolve_env.inputs.places import Places
 from resolve_env.inputs.routes import Route, git_url, path_from_here, routed, with_subdirectory
 from resolve_env.inputs.selection import Selection
 from resolve_env.inputs.uv_indexes import address_from, is_on
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.sources import ProjectIndex
 from resolve_env.model.torch_build import TORCH

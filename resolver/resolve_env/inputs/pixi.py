@@ -1,7 +1,6 @@
 """Reading pixi's manifest: pixi.toml, or the `[tool.pixi]` of a pyproject.toml."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from resolve_env.inputs.routes import Route, joined_marker, routed
 from resolve_env.inputs.selection import Selection
 from resolve_env.inputs.uv_indexes import address_from, is_on
 from resolve_env.knowledge import Knowledge
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.sources import ProjectIndex
 from resolve_env.model.torch_build import TORCH

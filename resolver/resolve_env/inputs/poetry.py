@@ -1,7 +1,6 @@
 """The dependencies in Poetry's own tables, said as standard requirements."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from resolve_env.inputs.demands import parse_demand
 from resolve_env.inputs.places import Places
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.system.table import Table
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from resolve_env.inputs.routes import joined_marker
 from resolve_env.inputs.selection import Selection
 from resolve_env.inputs.tool_tables import ToolTables
 from resolve_env.inputs.uv_workspace import UvProject
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError, did_you_mean

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.sources import IndexPin, ProjectIndex
 from resolve_env.model.url import Url

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -16,6 +15,7 @@ from resolve_env.inputs.tool_tables import ToolTables
 from resolve_env.inputs.uv_workspace import PYPROJECT, UvProject
 from resolve_env.metadata.core import UNREADABLE, Metadata
 from resolve_env.metadata.declared import DECLARING_FILES, declared_metadata
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Inputs, Origin
 from resolve_env.system.errors import InputError, did_you_mean
 from resolve_env.system.files import parse_toml, read_bytes, read_text, shown

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
@@ -19,6 +18,7 @@ from resolve_env.inputs.uv_settings import (
 )
 from resolve_env.inputs.uv_sources import member_route, uv_routes
 from resolve_env.inputs.uv_workspace import UvProject, Workspace, workspace_of
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError

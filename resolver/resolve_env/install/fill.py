@@ -3,7 +3,7 @@
 import filecmp
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
@@ -19,6 +19,7 @@ from resolve_env.machine.conda import CondaRecords
 from resolve_env.machine.installed import Distribution, name_in_record, read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.lost_files import is_needed_code, lost_files
+from resolve_env.model.copies import replace
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import IncompleteError, InputError
 

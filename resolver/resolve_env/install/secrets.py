@@ -4,12 +4,12 @@ Its arguments can be read by other users, its file may outlive a crash, and its 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from resolve_env.index.credentials import closest
 from resolve_env.index.git import offer_credentials
 from resolve_env.install.order import location_of
+from resolve_env.model.copies import replace
 from resolve_env.model.url import Url, mask, redact
 from resolve_env.system.errors import InputError
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -17,6 +16,7 @@ from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment
 from resolve_env.machine.torch_build import installed_build
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.markers import applies
 from resolve_env.model.torch_build import TORCH, TorchBuild

@@ -1,7 +1,6 @@
 """Where the project's code starts, and which of it is certain to run."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from resolve_env.link.distributions.source import SourceTree
@@ -23,6 +22,7 @@ from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary import code
 from resolve_env.link.summary.walk import all_statements
 from resolve_env.link.world import World
+from resolve_env.model.copies import replace
 
 
 def follow_project(program: Program, source: SourceTree) -> list[Miss]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from resolve_env.link.distributions.source import SourceTree
 from resolve_env.link.miss import PROJECT, PYTHON, Miss
 from resolve_env.link.world import World
@@ -98,7 +100,7 @@ def _words(miss: Miss) -> _Words:
 
 def _fields(miss: Miss) -> dict[str, str]:
     owner, _, member = miss.name.rpartition(".")
-    return {**vars(miss), "owner": owner, "member": member}
+    return {**asdict(miss), "owner": owner, "member": member}
 
 
 def findings_of(misses: Iterable[Miss], world: World) -> Iterator[Finding]:

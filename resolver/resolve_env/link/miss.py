@@ -1,7 +1,8 @@
 """A broken link, as data."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 PROJECT = "<project>"
 """The project's own code, as a distribution and as a top-level package."""
@@ -32,8 +33,7 @@ class Shape(NamedTuple):
 _NO_ARGUMENTS = Shape()
 
 
-@dataclass(frozen=True)
-class Miss:
+class Miss(Struct, frozen=True):
     """Something that one distribution uses or asks for, and that another certainly lacks."""
 
     importer: str

@@ -5,7 +5,7 @@ Importing this loads the interpreter, so the linker does that only when its cach
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.version import Version
 
@@ -40,6 +40,7 @@ from resolve_env.link.summary import code
 from resolve_env.link.torch_symbols import has_symbol
 from resolve_env.link.world import World
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,16 @@
 import hashlib
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.knowledge import Knowledge
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.summary.code import REVISION
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.target import Target
 
 
@@ -41,8 +42,7 @@ _SOMETIMES |= {"winreg", "winsound", "__main__"}
 _LATEST = 99
 
 
-@dataclass(frozen=True)
-class World:
+class World(Struct, frozen=True, dict=True):
     """Everything that code could import, if these distributions were installed on a target."""
 
     trees: Sequence[Tree]

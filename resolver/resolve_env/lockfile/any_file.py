@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from resolve_env.inputs.conda_files import is_conda_environment, is_conda_file, is_yaml
 from resolve_env.inputs.kinds import has_pip_commands, is_pipfile, is_pixi_manifest
@@ -14,6 +14,7 @@ from resolve_env.knowledge import Knowledge
 from resolve_env.lockfile.existing import ExistingLock, is_project_lock, is_pylock, read_lock
 from resolve_env.lockfile.foreign import ForeignPins, owner_of
 from resolve_env.lockfile.installs import Layout
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Inputs, Origin
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.graph import PackageGraph
@@ -75,7 +76,7 @@ def read_any_file(path: Path, knowledge: Knowledge) -> AnyFile:
     """Read a file in the format that its name or its first line shows."""
     file = _read(path, knowledge)
     gaps = (Unchecked(*gap) for inputs in file.selections for gap in inputs.unchecked)
-    return structs.replace(file, unchecked=tuple(dict.fromkeys((*file.unchecked, *gaps))))
+    return replace(file, unchecked=tuple(dict.fromkeys((*file.unchecked, *gaps))))
 
 
 def _read(path: Path, knowledge: Knowledge) -> AnyFile:

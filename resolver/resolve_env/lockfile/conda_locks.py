@@ -5,7 +5,6 @@ All three give the address of each file, and conda's files are named for what th
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -21,6 +20,7 @@ from resolve_env.inputs.requirements import physical_lines
 from resolve_env.knowledge import Knowledge
 from resolve_env.lockfile.choices import LockMarkers
 from resolve_env.lockfile.foreign import ForeignPins
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs, Origin
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.errors import InputError

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
 import msgspec
+from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -38,8 +38,7 @@ _GENERATED_BY = re.compile(
 _SETUPTOOLS_COMMENTED_OUT = re.compile(r"^# setuptools\s*$", re.M)
 
 
-@dataclass(frozen=True)
-class ExistingLock:
+class ExistingLock(Struct, frozen=True):
     """A file read as a lock, although it may turn out to be written by hand."""
 
     path: Path
@@ -49,10 +48,10 @@ class ExistingLock:
     generator: str
     """The tool that says it wrote the file; empty if a person may have."""
     record: Record | None = None
-    reasons: dict[str, list[Reason]] = field(default_factory=dict)
+    reasons: dict[str, list[Reason]] = {}
     layout: Layout | None = None
     """Which pins go together, where their own markers do not tell."""
-    parents: Mapping[str, Collection[str]] = field(default_factory=dict)
+    parents: Mapping[str, Collection[str]] = {}
     """What needs each package, as far as the file says."""
 
     @property

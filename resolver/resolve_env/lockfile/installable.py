@@ -1,7 +1,6 @@
 """What installing a lock means for one environment."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,6 +22,7 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from resolve_env.install.order import Item, Order, requirements_order
 from resolve_env.lockfile.existing import is_project_lock, is_pylock, read_lock
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.url import Url
 from resolve_env.solver.tags import TagRanks

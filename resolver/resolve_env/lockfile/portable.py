@@ -1,10 +1,10 @@
 """Making a pin fit for pylock.toml, which has no variables and whose paths start from the lock."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from resolve_env.index.client import Index
+from resolve_env.model.copies import replace
 from resolve_env.model.lock import Pin
 from resolve_env.model.url import local_path
 from resolve_env.system.errors import InputError

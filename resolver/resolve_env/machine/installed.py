@@ -5,12 +5,12 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from msgspec import Struct
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -22,6 +22,7 @@ from resolve_env.metadata.core import (
     requirements_of,
     root_packages,
 )
+from resolve_env.model.copies import replace
 from resolve_env.model.graph import PROJECT_ITSELF, PackageGraph
 from resolve_env.model.repair import PackageRange
 from resolve_env.model.url import Url
@@ -33,8 +34,7 @@ SOURCE_FILE = "direct_url.json"
 _TOP_LEVEL_NAME = re.compile(r"\n(\w+)(?:/|\.(?:py|so|pyd|cp|abi3))")
 
 
-@dataclass(frozen=True)
-class Distribution:
+class Distribution(Struct, frozen=True, dict=True):
     """One installed package."""
 
     name: str
@@ -101,21 +101,20 @@ class Distribution:
         return dict(json.loads(path.read_bytes())) if self.source and path.is_file() else {}
 
 
-@dataclass
-class Installed:
+class Installed(Struct):
     """Everything that an environment's folders record as installed."""
 
-    distributions: dict[str, Distribution] = field(default_factory=dict)
+    distributions: dict[str, Distribution] = {}
     """For each name, the one that `importlib.metadata` would find."""
-    duplicates: list[Distribution] = field(default_factory=list)
+    duplicates: list[Distribution] = []
     """Further records of a name in the same folder."""
-    hidden: list[Distribution] = field(default_factory=list)
+    hidden: list[Distribution] = []
     """Further records of a name in later folders."""
-    damaged: list[tuple[Path, str]] = field(default_factory=list)
+    damaged: list[tuple[Path, str]] = []
     """The records that cannot be read, each with the reason."""
-    set_aside: list[Path] = field(default_factory=list)
+    set_aside: list[Path] = []
     """The records that pip renamed to `~name` in order to remove them, and then left."""
-    folders: list[Path] = field(default_factory=list)
+    folders: list[Path] = []
     """The import path: the site folders and what their .pth files add."""
 
     @property

@@ -4,10 +4,10 @@ import json
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.model.markers import marker_environment
@@ -59,8 +59,7 @@ print(json.dumps({
 """
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(Struct, frozen=True):
     """A Python interpreter, and the folders that its packages are installed in."""
 
     executable: Path

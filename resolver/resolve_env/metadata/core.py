@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 
+from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.markers import applies
 from resolve_env.model.url import Url
@@ -39,8 +40,7 @@ _MISSING_COMMA = re.compile(r"(\d)\s*([<>!]=?\s*\d)")  # >=1.9<2
 _LONG_LISTS = re.compile(r"^(?:Classifier|Project-URL|License-File): [^\r\n]*\n(?![ \t])", re.M)
 
 
-@dataclass(frozen=True)
-class Metadata:
+class Metadata(Struct, frozen=True):
     """The fields that resolving needs, as text, since those of old releases may be invalid."""
 
     name: str

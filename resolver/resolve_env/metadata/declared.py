@@ -6,13 +6,13 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import tomli
 from packaging.utils import canonicalize_name
 
 from resolve_env.metadata.core import UNREADABLE, Metadata, with_conditions
+from resolve_env.model.copies import replace
 from resolve_env.system.files import decode
 
 DECLARING_FILES = re.compile(

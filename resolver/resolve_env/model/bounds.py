@@ -7,10 +7,10 @@ that release's pre-releases, post-releases and local builds, and opposite bounds
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from operator import eq, ge, gt, le, lt, ne
 
+from msgspec import Struct
 from packaging.ranges import VersionRange
 from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from packaging.version import Version
@@ -26,8 +26,7 @@ _TWO_PART_BOUND = re.compile(r"(<=|>|==|!=) *(\d+)\.(\d+)(?![\w.])")
 _OR = " or "
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(Struct, frozen=True):
     """A set of versions, such as `>=1.2,<2 or ==3.1`.
 
     Only the text is stored. It is interpreted on first use, since a run asks about few rules.

@@ -1,8 +1,8 @@
 """The label of a wheel that was compiled against one torch, such as +cu12torch2.8 or +pt24cu121."""
 
 import re
-from dataclasses import dataclass
 
+from msgspec import Struct
 from packaging.version import Version
 
 # With a dot, as in torch2.4.0; or without, as in pt24, pt113 and torch230.
@@ -12,8 +12,7 @@ _CUDA = re.compile(r"cu(?:da)?(1\d)\.?(\d)?")
 _ABI = re.compile(r"cxx11abi(true|false)")
 
 
-@dataclass(frozen=True)
-class BuildTag:
+class BuildTag(Struct, frozen=True):
     """What a label says of the torch that a wheel needs."""
 
     torch: tuple[int, int]

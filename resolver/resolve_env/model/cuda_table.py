@@ -1,13 +1,13 @@
 """What the CUDA code in packages other than torch can run on."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct, convert
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.target import Platform
 from resolve_env.model.torch_build import TorchBuild, architecture_of
 

@@ -1,8 +1,9 @@
 """What a project asks for, and where it says so."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct, field
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -33,8 +34,7 @@ FROM_ENV = Origin(Path("--from-env"))
 UPGRADE_PACKAGE = Origin(Path("--upgrade-package"))
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(Struct, frozen=True):
     """One requirement or constraint."""
 
     name: str
@@ -85,19 +85,18 @@ def specifier_text(specifier: SpecifierSet) -> str:
     return ",".join(parts)
 
 
-@dataclass
-class Inputs:
+class Inputs(Struct):
     """Everything that a project's input files say. The readers fill it in, one file at a time."""
 
-    demands: list[Demand] = field(default_factory=list)
-    constraints: list[Demand] = field(default_factory=list)
-    overrides: list[Demand] = field(default_factory=list)
+    demands: list[Demand] = []
+    constraints: list[Demand] = []
+    overrides: list[Demand] = []
     sources: Sources = field(default_factory=Sources)
-    files: list[Path] = field(default_factory=list)
+    files: list[Path] = []
     """Every file that was read, included ones too."""
-    requires_python: list[tuple[SpecifierSet, Origin]] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    ignores: dict[Origin, dict[str, str]] = field(default_factory=dict)
+    requires_python: list[tuple[SpecifierSet, Origin]] = []
+    notices: list[str] = []
+    ignores: dict[Origin, dict[str, str]] = {}
     """Rule ids and reasons, from the comments on a requirement's line."""
     python: Version | None = None
     """The version of Python that the file itself installs."""
@@ -105,15 +104,15 @@ class Inputs:
     """Whether torch comes from a source whose builds are not known."""
     torch_backend: str = ""
     """The build of torch that the project's settings for another tool ask for."""
-    located: list[Demand] = field(default_factory=list)
+    located: list[Demand] = []
     """The paths and URLs of packages, should anything need them. The first for a name counts."""
-    replaced: set[str] = field(default_factory=set)
+    replaced: set[str] = set()
     """Packages that are left out, whatever needs them, unless an override applies to them."""
-    virtual: set[str] = field(default_factory=set)
+    virtual: set[str] = set()
     """Local projects whose dependencies are installed, but which are not installed themselves."""
-    unchecked: list[tuple[str, str]] = field(default_factory=list)
+    unchecked: list[tuple[str, str]] = []
     """What could not be read, each with the reason. The rest can still be judged."""
-    refusals: list[InputError] = field(default_factory=list)
+    refusals: list[InputError] = []
     """What stands in the way of a lock, but not of judging what is listed."""
 
     @property

@@ -1,9 +1,10 @@
 """What every command reports: the problems that it found, and what it could not judge."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Origin
 from resolve_env.model.repair import Repair
 from resolve_env.model.rule import SEVERITIES, Severity

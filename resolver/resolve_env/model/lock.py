@@ -1,18 +1,17 @@
 """A lock, apart from its file format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from packaging.version import Version
 
 from resolve_env.model.sources import Sources
 from resolve_env.model.torch_extension import TorchExtension
 
 
-@dataclass(frozen=True)
-class Artifact:
+class Artifact(Struct, frozen=True):
     """One wheel or sdist of a pin."""
 
     filename: str
@@ -32,8 +31,7 @@ class Reason:
     summary: str
 
 
-@dataclass(frozen=True)
-class UrlSource:
+class UrlSource(Struct, frozen=True):
     """Where a package comes from, if not from an index."""
 
     kind: Literal["vcs", "archive", "directory"]
@@ -52,8 +50,7 @@ class UrlSource:
         return "" if "://" in self.url else f"{self.url}/{self.subdirectory}".rstrip("/")
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(Struct, frozen=True):
     """One package of a lock."""
 
     name: str
@@ -82,8 +79,7 @@ class Learned(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     summary: str = ""
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     """What a lock says of how it was written. The keys are the names of flags."""
 
     target: Mapping[str, Any]
@@ -101,8 +97,7 @@ GIT_REFS = "git-refs"
 """A key among a record's options: the branches and tags behind the lock's commits."""
 
 
-@dataclass(frozen=True)
-class Lock:
+class Lock(Struct, frozen=True):
     """All that a lock file holds."""
 
     pins: tuple[Pin, ...]

@@ -1,11 +1,11 @@
 """The environment markers of a target (PEP 508)."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.sources import Sources
 from resolve_env.model.target import Platform

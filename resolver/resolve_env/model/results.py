@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
+
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.lock import Change, Reason
 from resolve_env.model.target import Target
@@ -26,8 +28,7 @@ class Report:
         return all(finding.is_note for finding in self.findings)
 
 
-@dataclass(frozen=True)
-class PartialReport:
+class PartialReport(Struct, frozen=True):
     """What one check found, what it looked at and what it could not judge. These add up."""
 
     findings: tuple[Finding, ...] = ()
@@ -95,8 +96,7 @@ class LockResult:
         return any(finding.severity == "error" for finding in self.findings)
 
 
-@dataclass(frozen=True)
-class FleetRow:
+class FleetRow(Struct, frozen=True):
     """A package on which the locks of several targets do not agree."""
 
     package: str
@@ -107,8 +107,7 @@ class FleetRow:
     is_direct: bool
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(Struct, frozen=True):
     """The answer of `why`. Its fields are the keys of the JSON."""
 
     name: str

@@ -1,10 +1,10 @@
 """A rule: a combination that is known to break. docs/rules.md describes each field."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
+from msgspec import Struct
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -16,10 +16,10 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """Worst first."""
 Side = Literal["fails", "passes"]
 SIDES: tuple[Side, ...] = get_args(Side)
+DEFAULT_PROBE_PYTHON = "3.11"
 
 
-@dataclass(frozen=True, eq=False)
-class Conditions:
+class Conditions(Struct, frozen=True, eq=False):
     """One `[when]` table of a rule. The rule is broken when all of these hold."""
 
     packages: dict[str, Bounds]
@@ -33,7 +33,7 @@ class Conditions:
     checkout: tuple[str, ...] = ()
     enforced: bool = False
     """Whether the packages' own metadata forbids this too."""
-    unless: dict[str, Bounds] = field(default_factory=dict)
+    unless: dict[str, Bounds] = {}
     """Packages of which any one, in its range, mends the breakage."""
     wheels_only: bool = False
     """Whether it is a fault of how the first package's wheels were built, which conda's lack."""
@@ -77,15 +77,14 @@ class Conditions:
         return " with ".join(parts)
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Struct, frozen=True):
     """The experiment that proves a rule: pins on which some code fails, and pins that pass."""
 
     fails: tuple[str, ...]
     passes: tuple[str, ...]
     code: str = ""
     script: str = ""
-    python: str = "3.11"
+    python: str = DEFAULT_PROBE_PYTHON
     date: str = ""
     platform: str = ""
     gpu: str = ""
@@ -105,8 +104,7 @@ class Probe:
         return pins
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False, dict=True):
     """A known breakage: when it happens, how it shows, and what to do about it."""
 
     id: str

@@ -67,34 +67,33 @@ class StatedMetadata(Struct, frozen=True):
     extras: tuple[str, ...]
 
 
-@dataclass
-class Sources:
+class Sources(Struct):
     """The index options of pip and of uv, as a project's files and settings give them."""
 
     index_url: Url | None = None
     """None for pip's default."""
-    extra_index_urls: list[Url] = field(default_factory=list)
-    find_links: list[Url] = field(default_factory=list)
-    trusted_hosts: list[str] = field(default_factory=list)
+    extra_index_urls: list[Url] = []
+    find_links: list[Url] = []
+    trusted_hosts: list[str] = []
     no_index: bool = False
     pre: bool = False
-    only_binary: set[str] = field(default_factory=set)
-    no_binary: set[str] = field(default_factory=set)
+    only_binary: set[str] = set()
+    no_binary: set[str] = set()
     torch_variant: str = ""
     """The one build of the torch family that may be used, such as cu128."""
     torch_index: Url | None = None
     """Where that build is, unless one of the other sources has it."""
-    index_pins: list[IndexPin] = field(default_factory=list)
+    index_pins: list[IndexPin] = []
     """Of those on one name whose markers hold, the first counts."""
-    last_indexes: list[Url] = field(default_factory=list)
+    last_indexes: list[Url] = []
     """These are asked after the main index."""
     no_default_index: bool = False
     """Whether there is no main index, unless `index_url` names one."""
     merges_indexes: bool = False
     """Whether a name has the releases of every index, and not only of the first that lists it."""
-    upload_limits: dict[str, UploadLimit] = field(default_factory=dict)
+    upload_limits: dict[str, UploadLimit] = {}
     """By package, or under ALL_PACKAGES."""
-    stated_metadata: list[StatedMetadata] = field(default_factory=list)
+    stated_metadata: list[StatedMetadata] = []
 
     @property
     def urls(self) -> list[Url]:

@@ -1,10 +1,11 @@
 """The machine that a lock is for. None always means "not known", and never "not there"."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.system.errors import InputError
 
 SYSTEMS = ("linux", "windows", "macos")

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from packaging.version import Version
 
 TORCH = "torch"
@@ -23,8 +23,7 @@ _TEGRA = {53, 62, 72, 87, 101}
 _ORDINARY_FROM_CUDA_13_2 = {72, 87}
 
 
-@dataclass(frozen=True)
-class TorchBuild:
+class TorchBuild(Struct, frozen=True):
     """One build of torch, or of another package that carries CUDA code.
 
     An architecture is a compute capability times ten, so 7.5 is 75.

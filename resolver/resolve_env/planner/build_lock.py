@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from resolve_env.index.client import OFFERED
 from resolve_env.lockfile import pylock_format, requirements_format
 from resolve_env.lockfile.portable import portable_pin
 from resolve_env.machine.pip_config import PipConfig
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import FROM_ENV, UPGRADE_PACKAGE, Demand
 from resolve_env.model.finding import NO_LINK_CHECK, Finding, Unchecked, is_learned, worst_first
 from resolve_env.model.lock import GIT_REFS, Artifact, Lock, Pin, Reason

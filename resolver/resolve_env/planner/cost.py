@@ -1,9 +1,9 @@
 """What it would cost to meet an objection, where that is only the better of two evils."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.rule import Rule
 from resolve_env.planner.plan import Plan
 from resolve_env.solver.effort import SHARE_FOR_ADVICE, SearchLimitError

@@ -1,9 +1,9 @@
 """What runs have shown, on its way into a lock's record and out again."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import VERIFY_PREFIX
 from resolve_env.model.lock import Learned
 from resolve_env.model.rule import Conditions, Rule

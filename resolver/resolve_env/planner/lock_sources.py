@@ -5,11 +5,11 @@ index is meant, the lock also gives the address of the file.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from resolve_env.config.schema import Settings
 from resolve_env.index.listing import File
 from resolve_env.inputs.routes import path_from_here
+from resolve_env.model.copies import replace
 from resolve_env.model.lock import Pin
 from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.model.url import Url, local_path

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -12,6 +11,7 @@ from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Conditions, Rule
@@ -36,8 +36,7 @@ class Objection(Struct, frozen=True):
     """A run knows best: this replaces any earlier objection of its id, and is dropped last."""
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(Struct, frozen=True):
     """A problem, and what may be done to solve it."""
 
     problem: Problem
@@ -53,8 +52,7 @@ class Goal:
     """What earlier runs have shown. The loop starts from these."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     """A solution, with what it took to get there."""
 
     goal: Goal

@@ -1,12 +1,12 @@
 """From a request to the solver's problem: what to install, what to keep, and under which rules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from resolve_env.machine.installed import read_installed
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand, Inputs
 from resolve_env.model.lock import GIT_REFS
 from resolve_env.model.markers import applicable

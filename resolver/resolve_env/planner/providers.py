@@ -1,11 +1,13 @@
 """Which package to add for a module that is missing. A name alone is never enough to go by."""
 
-from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
 
+from msgspec import Struct
+
 from resolve_env.diagnosis.history import ReleaseHistory
 from resolve_env.link.distributions.source import SourceTree
+from resolve_env.model.copies import replace
 from resolve_env.planner.plan import Plan
 from resolve_env.solver.effort import Effort, SearchLimitError
 from resolve_env.solver.problem import Problem, Solution, versions_of
@@ -16,8 +18,7 @@ from resolve_env.solver.vintage import Vintage
 _STEPS_FOR_THE_PAST = 20_000
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Struct, frozen=True):
     """A package that has a module."""
 
     names: tuple[str, ...]

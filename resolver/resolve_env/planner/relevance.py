@@ -1,8 +1,7 @@
 """Giving a problem's rules the severities that the project's source calls for."""
 
-from dataclasses import replace
-
 from resolve_env.config.relevance import relevance_for
+from resolve_env.model.copies import replace
 from resolve_env.model.graph import PROJECT_ITSELF, PackageGraph
 from resolve_env.model.rule import Rule
 from resolve_env.planner.plan import Goal, find_plan

@@ -5,12 +5,11 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -35,6 +34,7 @@ from resolve_env.lockfile.requirements_format import source_lines
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import find_environment
 from resolve_env.metadata.building import built_metadata
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import FROM_ENV, UPGRADE_PACKAGE, Demand, Inputs
 from resolve_env.model.lock import Record
 from resolve_env.model.sources import ProjectIndex, Sources
@@ -53,8 +53,7 @@ _FOR_A_PART = re.compile(
 _NEVER = 'sys_platform == "never"'
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True, dict=True):
     """Everything that is known of a lock before any index is asked."""
 
     config: Config

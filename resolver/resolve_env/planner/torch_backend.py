@@ -1,11 +1,10 @@
 """Choosing the build of torch, such as cu128, when a request names one or leaves it to us."""
 
-from dataclasses import replace
-
 from packaging.version import Version
 
 from resolve_env.config.indexes import catalog_for
 from resolve_env.config.schema import Settings
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.sources import ProjectIndex, Sources
 from resolve_env.model.torch_build import TORCH, VARIANT

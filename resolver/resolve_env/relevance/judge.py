@@ -1,10 +1,10 @@
 """Raising a rule that the project is sure to meet, and lowering one that it cannot meet."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from resolve_env.knowledge import Knowledge
+from resolve_env.model.copies import replace
 from resolve_env.model.graph import PROJECT_ITSELF, PackageGraph
 from resolve_env.model.rule import Rule
 from resolve_env.relevance.routes import Routes, is_within, overlaps, routes_to, top_level

@@ -1,11 +1,12 @@
 """A report in the formats that code hosts show beside a file: SARIF, and GitHub's commands."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Origin
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import Report

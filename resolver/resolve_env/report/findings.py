@@ -1,9 +1,9 @@
 """Findings, and what was and was not checked, as text and as JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.report.style import Pen
 from resolve_env.system.files import shown

@@ -2,7 +2,8 @@
 
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from resolve_env.system.text import one_line
 
@@ -18,8 +19,7 @@ _ANSI_CODES = {
 _NARROWEST_TEXT = 40
 
 
-@dataclass(frozen=True)
-class Pen:
+class Pen(Struct, frozen=True):
     """Formats text for one stream. The default is for a log or a pipe."""
 
     colour: bool = False

@@ -1,10 +1,10 @@
 """From the matcher's answers to findings, and to the list of what could not be judged."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding, Unchecked, without_repeats, worst_first
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule

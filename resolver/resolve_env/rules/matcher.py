@@ -5,7 +5,6 @@ answers from `on_machine` and `on_release`, so a lock never fails its own check.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from enum import Enum
 
 from msgspec import Struct
@@ -14,6 +13,7 @@ from packaging.version import Version
 from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import UNKNOWN_VERSION
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Unchecked
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.model.target import Gpu, Target, driver_text
@@ -51,8 +51,7 @@ _CLEAR = Answer(Verdict.CLEAR)
 _BEYOND_ANY_PATCH = 99
 
 
-@dataclass(frozen=True)
-class PackageSet:
+class PackageSet(Struct, frozen=True):
     """The packages to be judged."""
 
     versions: Mapping[str, Version]

@@ -1,7 +1,6 @@
 """Reading one rule file, strictly. The structs here are the format that docs/rules.md describes."""
 
 import re
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +9,8 @@ from msgspec import Struct, structs
 from packaging.utils import canonicalize_name
 
 from resolve_env.model.bounds import Bounds
-from resolve_env.model.rule import Conditions, Probe, Rule, Severity
+from resolve_env.model.copies import replace
+from resolve_env.model.rule import DEFAULT_PROBE_PYTHON, Conditions, Probe, Rule, Severity
 from resolve_env.model.target import MACHINES, SYSTEMS
 from resolve_env.model.torch_build import TORCH
 from resolve_env.system.files import read_toml
@@ -75,7 +75,7 @@ class _ProbeKeys(Struct):
     """A TOML date, or the same as text."""
     code: str = ""
     script: str = ""
-    python: str = Probe.python
+    python: str = DEFAULT_PROBE_PYTHON
     platform: str = ""
     gpu: str = ""
     driver: str = ""

@@ -1,11 +1,12 @@
 """Judging a list of requirements against the rules, whether they are pinned or not."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import Finding, Unchecked
 from resolve_env.model.repair import PackageRange
@@ -17,8 +18,7 @@ from resolve_env.rules.rule_set import packages_of
 from resolve_env.rules.way_out import way_out
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     """A rule that a list of requirements breaks, or is likely to."""
 
     rule: Rule

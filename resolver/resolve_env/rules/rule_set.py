@@ -1,10 +1,10 @@
 """Loading folders of rules, and choosing those that are in force for a project."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from resolve_env.knowledge import Knowledge
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import BUILT_IN_CHECKS, is_learned
 from resolve_env.model.rule import Rule, Severity
 from resolve_env.rules.folder import StoredRule, read_folder, read_shipped_folder

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -14,6 +13,7 @@ from resolve_env.install.fill import fill
 from resolve_env.install.order import Order, requirements_order
 from resolve_env.install.transaction import changing
 from resolve_env.machine.interpreter import Environment, find_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.index_access import IndexAccess
 from resolve_env.system.errors import IncompleteError, InputError
 from resolve_env.system.files import read_text

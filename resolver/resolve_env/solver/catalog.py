@@ -1,11 +1,11 @@
 """The index as one target sees it: which releases it can install, and what each requires."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from itertools import islice
 
+from msgspec import Struct
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
@@ -14,6 +14,7 @@ from resolve_env.index.client import Index
 from resolve_env.index.listing import File
 from resolve_env.knowledge import Knowledge
 from resolve_env.metadata.core import Metadata, mended_requirement, requirements_of
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.markers import marker_environment
 from resolve_env.model.sources import ALL_PACKAGES, ProjectIndex, Sources
@@ -28,8 +29,7 @@ from resolve_env.system.threads import Once
 _NO_BUILD_NUMBER = -1
 
 
-@dataclass(frozen=True)
-class ChosenFile:
+class ChosenFile(Struct, frozen=True):
     """The file of a release that the target would install, or why there is none."""
 
     file: File | None

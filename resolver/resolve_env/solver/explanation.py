@@ -1,8 +1,8 @@
 """Why a solution holds a package, and what keeps it from being newer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
+from resolve_env.model.copies import replace
 from resolve_env.model.results import Explanation
 from resolve_env.solver.policy import Resolution, try_newer
 from resolve_env.solver.proof import Proof

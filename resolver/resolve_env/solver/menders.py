@@ -5,7 +5,8 @@ each version of which depends on one of the packages that mend it.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from resolve_env.model.bounds import Bounds
 from resolve_env.model.rule import Conditions
@@ -22,8 +23,7 @@ def menders_of(when: Conditions) -> list[tuple[str, Bounds]]:
     return [*((name, _ANY_VERSION) for name in when.absent), *when.unless.items()]
 
 
-@dataclass(frozen=True)
-class MenderChoice:
+class MenderChoice(Struct, frozen=True):
     """The made-up node of one set of conditions. Its versions are places in `options`."""
 
     options: list[tuple[str, Bounds]]

@@ -5,13 +5,14 @@ reason for each pin that a rule holds back.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cache
 
+from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import RUN_PREFIX, VERIFY_PREFIX
 from resolve_env.model.rule import Rule
@@ -32,8 +33,7 @@ _FEW_DEPENDENCIES = 2
 _SEEN_TO_RUN = (RUN_PREFIX, VERIFY_PREFIX)
 
 
-@dataclass(frozen=True)
-class HeldBack:
+class HeldBack(Struct, frozen=True):
     """A package that rules keep from being newer."""
 
     name: str
@@ -44,14 +44,13 @@ class HeldBack:
     """How much older than that the pin is."""
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(Struct, frozen=True):
     """A solution, with the problem that it solves."""
 
     solution: Solution
     problem: Problem
     """It has only the rules that the solution keeps."""
-    held_back: dict[str, HeldBack] = field(default_factory=dict)
+    held_back: dict[str, HeldBack] = {}
 
 
 def solve_and_explain(problem: Problem, explain: Collection[str] = ()) -> Resolution:

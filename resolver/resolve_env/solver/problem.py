@@ -1,10 +1,12 @@
 """What the solver is asked, and what it answers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from msgspec import Struct
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Rule
 from resolve_env.rules.matcher import Matcher
@@ -48,15 +50,14 @@ class Problem:
         return replace(self, constraints=(*self.constraints, *constraints))
 
 
-@dataclass
-class Choice:
+class Choice(Struct):
     """The release that was chosen for one package, and what brought the package in."""
 
     version: Version
     position: int
     """Its position among the package's releases."""
-    extras: set[str] = field(default_factory=set)
-    needed_by: list[tuple[str, Demand]] = field(default_factory=list)
+    extras: set[str] = set()
+    needed_by: list[tuple[str, Demand]] = []
     """Each package that needs it, with that package's requirement."""
     added_by: Rule | None = None
     """The rule that brought it in, if no requirement did."""

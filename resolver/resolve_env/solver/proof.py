@@ -1,8 +1,9 @@
 """Why there is no solution: the facts that cannot all hold, in plain words."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Conditions, Rule
@@ -16,16 +17,14 @@ from resolve_env.solver.release_set import ReleaseSet, newest_first, only
 _MOST_SPECIFIERS = 3
 
 
-@dataclass(frozen=True)
-class RuleClause:
+class RuleClause(Struct, frozen=True):
     """One way to break a rule: the rule, with one of its sets of conditions."""
 
     rule: Rule
     when: Conditions
 
 
-@dataclass(frozen=True)
-class Proof:
+class Proof(Struct, frozen=True):
     """The facts that together leave no solution."""
 
     facts: tuple[str, ...]
@@ -101,14 +100,13 @@ class _Edge(NamedTuple):
         return _package_of(self.node)
 
 
-@dataclass
-class _Causes:
+class _Causes(Struct):
     """Premises by kind. Those that differ only in their releases are merged into one mask."""
 
-    bounds: list[Demand] = field(default_factory=list)
-    rule_clauses: dict[RuleClause, dict[str, int]] = field(default_factory=dict)
-    edges: dict[_Edge, int] = field(default_factory=dict)
-    unavailable: dict[str, int] = field(default_factory=dict)
+    bounds: list[Demand] = []
+    rule_clauses: dict[RuleClause, dict[str, int]] = {}
+    edges: dict[_Edge, int] = {}
+    unavailable: dict[str, int] = {}
 
     def add(self, premise: Premise) -> None:
         """File a premise under its kind."""

@@ -6,9 +6,9 @@ A node is a string, a version is a number, and a set of versions is an int with 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from msgspec import Struct
 from nab_resolver.errors import ResolutionError, ResolutionTerminatedError
 from nab_resolver.resolver import BaseProvider, Resolver, ResolverObserver
 from nab_resolver.root import ROOT
@@ -26,8 +26,7 @@ from resolve_env.system.errors import IncompleteError
 _EVERY_VERSION = -1
 
 
-@dataclass(frozen=True)
-class Clause:
+class Clause(Struct, frozen=True):
     """A combination to forbid: each node of `present` is in its set, and `absent` is not chosen."""
 
     present: Mapping[str, int]
@@ -38,8 +37,7 @@ class Clause:
     """The versions of `absent` that count as chosen."""
 
 
-@dataclass(frozen=True)
-class Premise:
+class Premise(Struct, frozen=True):
     """A given fact that a refutation rests on."""
 
     kind: Literal["given", "dependency", "unavailable"]

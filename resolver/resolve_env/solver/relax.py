@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.lock import Change
 from resolve_env.solver.candidates import Candidates
@@ -23,8 +24,7 @@ _MOST_PROOFS = 10
 _MOST_STARTS = 6
 
 
-@dataclass(frozen=True)
-class Relaxation:
+class Relaxation(Struct, frozen=True):
     """A change to the user's requirements that makes a problem solvable."""
 
     moved: dict[Demand, Version]

@@ -3,9 +3,9 @@
 Inside the solver a release is a position in its package's list, and a set of them is a bit mask.
 """
 
-from dataclasses import dataclass
 from datetime import date
 
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.index.listing import File
@@ -15,8 +15,7 @@ from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.release_set import newest_first
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     """One version of one package, as the catalog's target sees it."""
 
     catalog: Catalog

@@ -1,10 +1,10 @@
 """The bounds with which a resolver that knows no rules would reach our solution."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.solver.policy import Resolution
 from resolve_env.solver.problem import Problem, versions_of

@@ -1,16 +1,16 @@
 """Solving as of an earlier time, as a preference: pins and missing wheels still come first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from resolve_env.solver.catalog import Catalog
 from resolve_env.solver.release_set import newest_first, older_than
 from resolve_env.solver.wheels import may_not_build
 
 
-@dataclass(frozen=True)
-class Vintage:
+class Vintage(Struct, frozen=True):
     """A time in the past."""
 
     day: date

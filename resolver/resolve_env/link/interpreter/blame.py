@@ -1,7 +1,5 @@
 """From a call that is refused to the broken link: whose call it is, and how to name its callee."""
 
-from dataclasses import replace
-
 from resolve_env.link.interpreter.attributes import module_attribute
 from resolve_env.link.interpreter.binding import Refusal
 from resolve_env.link.interpreter.classes import lineage
@@ -10,6 +8,7 @@ from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.run import RaisedError, UndecidedError
 from resolve_env.link.interpreter.values import Arguments, Bound, Class, Frame, Function, Instance
 from resolve_env.link.miss import Shape
+from resolve_env.model.copies import replace
 
 
 def report_refusals(

@@ -1,7 +1,5 @@
 """Calls: checking their arguments, and choosing how to follow them."""
 
-from dataclasses import replace
-
 from resolve_env.link.interpreter.binding import Refusal, refusals
 from resolve_env.link.interpreter.blame import report_refusals
 from resolve_env.link.interpreter.classes import (
@@ -32,6 +30,7 @@ from resolve_env.link.interpreter.values import (
     Standard,
 )
 from resolve_env.link.summary.walk import decorator_name
+from resolve_env.model.copies import replace
 
 
 def call(program: Program, callee: object, arguments: Arguments, frame: Frame) -> object:

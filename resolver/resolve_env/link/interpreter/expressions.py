@@ -1,7 +1,6 @@
 """Evaluating expressions, and assigning to them."""
 
 import builtins
-from dataclasses import replace
 
 from packaging.version import Version
 
@@ -36,6 +35,7 @@ from resolve_env.link.interpreter.values import (
 from resolve_env.link.interpreter.versions import compares_versions, refuse_version
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import Attr, Call, Comprehension, Const, Expr, Name, Op
+from resolve_env.model.copies import replace
 
 MOST_TURNS = 64
 """A loop over more items than this is not followed item by item."""

@@ -1,7 +1,5 @@
 """Finding and importing a module, and reporting what is not there."""
 
-from dataclasses import replace
-
 from resolve_env.link.distributions.published import SdistTree
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.interpreter.program import Program
@@ -11,6 +9,7 @@ from resolve_env.link.miss import PROJECT, How, Miss
 from resolve_env.link.summary.code import From, Import
 from resolve_env.link.torch_symbols import function_name, unmet_symbol
 from resolve_env.link.world import World
+from resolve_env.model.copies import replace
 from resolve_env.model.torch_build import TORCH
 
 

@@ -1,7 +1,6 @@
 """Instances: their attributes, and the class that an annotation or a stub says a value has."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 
 from resolve_env.link.interpreter.classes import (
@@ -27,6 +26,7 @@ from resolve_env.link.interpreter.values import (
 )
 from resolve_env.link.miss import PROJECT
 from resolve_env.link.summary.code import Attr, Expr, Name, Stmt, Summary
+from resolve_env.model.copies import replace
 
 # A class with one of these may have attributes that no text shows.
 _MAKES_ATTRIBUTES = ("__getattr__", "__getattribute__", "__init_subclass__")

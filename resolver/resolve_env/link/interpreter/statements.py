@@ -1,7 +1,6 @@
 """Executing statements. What certainly runs is followed here; `undecided` has the rest."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -36,6 +35,7 @@ from resolve_env.link.summary import code
 from resolve_env.link.summary.code import Expr, Name, Op, Stmt
 from resolve_env.link.summary.walk import decorator_name, statements_in_scope, without_call
 from resolve_env.link.world import World
+from resolve_env.model.copies import replace
 
 # These change what a function's first argument is, or what its name stands for.
 _KINDS = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from resolve_env.link.interpreter.expressions import assign, evaluate, grow
@@ -13,6 +12,7 @@ from resolve_env.link.interpreter.values import UNKNOWN, Frame
 from resolve_env.link.summary import code
 from resolve_env.link.summary.code import Name, Op, Stmt
 from resolve_env.link.summary.walk import statements_in_scope, targets_of
+from resolve_env.model.copies import replace
 
 
 def pass_undecided(program: Program, branches: list[list[Stmt]], frame: Frame) -> None:

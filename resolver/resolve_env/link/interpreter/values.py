@@ -6,17 +6,18 @@ Text, numbers, tuples, dicts and versions stand for themselves. Lists and sets a
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from packaging.version import Version
 
 from resolve_env.link.distributions.tree import Tree
 from resolve_env.link.interpreter.run import Run
 from resolve_env.link.miss import PROJECT, Miss
 from resolve_env.link.summary.code import UNREADABLE, ClassDef, Def, Stmt, Summary
+from resolve_env.model.copies import replace
 
 
 class Mark(Enum):
@@ -186,7 +187,7 @@ class Arguments(Struct, frozen=True):
 
     def after(self, first: object) -> Arguments:
         """Return them with a `self` or a `cls` in front."""
-        return structs.replace(self, positional=(first, *self.positional))
+        return replace(self, positional=(first, *self.positional))
 
 
 ANY_ARGUMENTS = Arguments(more_positional=True, more_keywords=True)

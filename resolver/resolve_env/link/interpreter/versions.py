@@ -1,6 +1,5 @@
 """Code that refuses to be imported beside some releases of another package."""
 
-from dataclasses import replace
 from typing import Any
 
 from packaging.version import Version
@@ -9,6 +8,7 @@ from resolve_env.link.interpreter.imports import fail_with, miss_at
 from resolve_env.link.interpreter.program import Program
 from resolve_env.link.interpreter.values import Frame
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
 

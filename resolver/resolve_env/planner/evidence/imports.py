@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import date
 
 from msgspec import Struct
@@ -17,6 +16,7 @@ from resolve_env.link.linker import Linked
 from resolve_env.link.miss import PROJECT, PYTHON, Miss
 from resolve_env.link.world import World, is_standard_in_other_pythons
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Conditions, Rule

@@ -1,10 +1,10 @@
 """Packages' names as evidence: a lock that holds a placeholder draws a warning."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.finding import Finding
 from resolve_env.model.results import PartialReport

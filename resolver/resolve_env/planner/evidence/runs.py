@@ -1,11 +1,11 @@
 """Real runs as evidence: each plan is installed and tried, and a failure becomes rules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import VERIFY_PREFIX, Finding
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule

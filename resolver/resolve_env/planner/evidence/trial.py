@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from resolve_env.config.access import index_access
@@ -18,6 +18,7 @@ from resolve_env.lockfile.installable import lock_order
 from resolve_env.machine.gpus import detect_gpus
 from resolve_env.machine.installed import Installed, read_installed
 from resolve_env.machine.interpreter import Environment, check_fits, find_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import VERIFY_PREFIX, Finding, Unchecked
 from resolve_env.model.results import PartialReport
 from resolve_env.model.rule import Rule

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
 
@@ -10,6 +10,7 @@ from resolve_env.lockfile.existing import read_lock
 from resolve_env.lockfile.location import passed_lock_path
 from resolve_env.machine.installed import read_installed
 from resolve_env.machine.interpreter import find_environment
+from resolve_env.model.copies import replace
 from resolve_env.model.torch_build import TORCH
 from resolve_env.planner.request import Request
 from resolve_env.planner.runs.trials import Trials, Tried, Variant, Versions

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
@@ -10,6 +10,7 @@ from packaging.version import Version
 from resolve_env.install.build_log import failed_build
 from resolve_env.install.programs import InstallerError
 from resolve_env.machine.interpreter import Environment
+from resolve_env.model.copies import replace
 from resolve_env.planner.build_lock import lock_text, pins_of
 from resolve_env.planner.evidence.trial import Trial, install_lock
 from resolve_env.planner.plan import Plan

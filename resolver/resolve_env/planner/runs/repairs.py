@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from packaging.specifiers import Specifier
 from packaging.utils import canonicalize_name
@@ -12,6 +11,7 @@ from resolve_env.config.access import index_access
 from resolve_env.diagnosis.explain import causes
 from resolve_env.diagnosis.log import Log
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import Finding
 from resolve_env.model.rule import Conditions, Rule
 from resolve_env.planner.evidence.builds import rule_against_building

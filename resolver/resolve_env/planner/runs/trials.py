@@ -1,11 +1,12 @@
 """Trials: each solves a variant of a failing plan's problem, and runs the check on the result."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.model.demand import Demand
 from resolve_env.model.rule import Rule
 from resolve_env.planner.plan import Objection, Plan

@@ -6,10 +6,11 @@ finds its newest passing release, where it is then held. The lock in hand passes
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.version import Version
 
+from resolve_env.model.copies import replace
 from resolve_env.planner.runs.trials import Trials, Tried, Variant
 from resolve_env.solver.candidates import Candidates
 from resolve_env.solver.problem import Solution

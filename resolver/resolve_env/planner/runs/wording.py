@@ -1,11 +1,11 @@
 """What a search has found, as rules for the solver, as rules to share, and as findings."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from packaging.version import Version
 
 from resolve_env.model.bounds import Bounds
+from resolve_env.model.copies import replace
 from resolve_env.model.finding import RUN_PREFIX, Finding
 from resolve_env.model.rule import Conditions, Probe, Rule
 from resolve_env.planner.evidence.builds import build_finding
