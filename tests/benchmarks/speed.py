@@ -69,11 +69,11 @@ def locks(name, *, with_pip_compile):
     warm, uv, offline = medians(OURS, UV, [*UV, "--offline"], runs=7)
     row(f"{name}: warm", warm, "uv, repeated", uv)
     row(f"{name}: warm", warm, "uv --offline", offline)
-    if name == "vllm":
+    if name != "walk back":
         check = ["resolve-env", "check", "ours.txt"]
         ours, nothing = medians(check, [sys.executable, "-c", "pass"], runs=21)
         pins = Path("ours.txt").read_text().count("==")
-        row(f"check, {pins} pins", ours, "python -c pass", nothing)
+        row(f"{name}: check, {pins} pins", ours, "python -c pass", nothing)
 
 
 def main():

@@ -219,11 +219,12 @@ def parse(words: Sequence[str]) -> Invocation:
 
 
 def build_parser(only: str = "") -> argparse.ArgumentParser:
-    """Return the parser. With `only`, just that command gets its arguments, which saves time."""
+    """Return the parser. With `only`, other commands are left out or bare, which saves time."""
     parser = _Parser(prog="resolve-env", description=_ABOUT, epilog=_EPILOG)
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, command in COMMANDS.items():
+    for name in [only] if only in COMMANDS else COMMANDS:
+        command = COMMANDS[name]
         description = f"{command.help[0].upper()}{command.help[1:]}."
         inner = commands.add_parser(name, help=command.help, description=description)
         if name == "lock":

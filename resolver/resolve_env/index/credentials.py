@@ -113,6 +113,7 @@ def _output_lines(command: list[str]) -> list[str]:
     return done.stdout.decode(errors="replace").splitlines()
 
 
+@cache
 def _origin(address: str) -> _Origin:
     """Return an address's origin. One that cannot be parsed shares its origin with no other."""
     try:

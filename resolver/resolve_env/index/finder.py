@@ -45,7 +45,8 @@ class Finder:
         if transport.offline:
             self._max_age = None
         self._linked_files = Once(self._read_links)
-        self._lists_torch = Once(self._ask_for_torch)
+        self.is_pytorchs = Once(self._is_pytorchs)
+        """Whether an index is PyTorch's or a mirror of it."""
         self._answers: dict[str, dict[Url, Listing]] = {}
         """For each package, the indexes that its releases are taken from."""
 
@@ -76,16 +77,12 @@ class Finder:
                 return index
         return None
 
-    def is_pytorchs(self, index: Url) -> bool:
-        """Whether an index is PyTorch's or a mirror of it.
-
-        Other projects copy its layout, as in /whl/cu124, so an unknown one must also list torch.
-        """
+    def _is_pytorchs(self, index: Url) -> bool:
         if self._locations.is_surely_pytorchs(index):
             return True
-        return index.may_be_pytorchs and self._lists_torch(index)
-
-    def _ask_for_torch(self, index: Url) -> bool:
+        if not index.may_be_pytorchs:
+            return False
+        # Other projects copy its layout, as in /whl/cu124, so an unknown one must also list torch.
         return bool(self._listing_at(index, TORCH, forbidden_is_missing=True).versions)
 
     def _ask_indexes(self, name: str) -> dict[Url, Listing]:

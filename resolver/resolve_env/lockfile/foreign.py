@@ -33,4 +33,6 @@ class ForeignPins(Struct, frozen=True):
 def owner_of(path: Path) -> str:
     """Return the tool whose own format a file's name stands for; "" if there is none."""
     name = path.name.lower()
+    if "lock" not in name:
+        return ""
     return next((tool for pattern, tool in _OWNERS.items() if fnmatch(name, pattern)), "")

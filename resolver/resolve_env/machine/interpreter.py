@@ -1,6 +1,6 @@
 """Finding a Python environment and asking its interpreter about itself, importing no package."""
 
-import json
+import ast
 import os
 import shutil
 import subprocess
@@ -19,11 +19,12 @@ _OLDEST_PYTHON = (3, 8)
 _TIMEOUT_SECONDS = 60
 _PYTHONS_IN_A_PREFIX = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 # Run with -S, so that site starts only after it has been kept from running .pth files and
-# sitecustomize, either of which may import the environment's packages.
+# sitecustomize, either of which may import the environment's packages. It prints a Python literal,
+# since importing json would double the time that it takes.
 _DESCRIBE_YOURSELF = """
 import sys
 del sys.path[0]
-import json, os, site
+import os, site
 folders = []
 site.addsitedir = lambda folder, *rest, **more: folders.append(os.path.abspath(folder))
 if hasattr(site, "StartupState"):  # From 3.15 on, site.main() goes through this class.
@@ -44,7 +45,7 @@ elif sys.platform == "linux":
     where = "linux-%s-%s" % (os.uname()[4], libc.replace(" ", "") or "musl")
 else:
     where = sysconfig.get_platform().replace("win32", "win-i686")
-print(json.dumps({
+print(getattr(__builtins__, "ascii", repr)({
     "version": sys.version_info[:3],
     "implementation": getattr(getattr(sys, "implementation", None), "name", ""),
     "free_threaded": "t" in getattr(sys, "abiflags", ""),
@@ -198,8 +199,8 @@ def _ask_interpreter(executable: Path) -> Any:
         problem = f"no answer in {_TIMEOUT_SECONDS} seconds"
         raise InputError(f"cannot run {shown(executable)}: {problem}") from error
     try:
-        return json.loads(answer.stdout.splitlines()[-1])
-    except (ValueError, IndexError) as error:
+        return dict(ast.literal_eval(answer.stdout.splitlines()[-1].decode()))
+    except (SyntaxError, TypeError, ValueError, IndexError) as error:
         problem = f"{shown(executable)} did not answer as a Python does"
         if complaints := answer.stderr.decode(errors="replace").strip().splitlines():
             problem += f": {complaints[-1]}"

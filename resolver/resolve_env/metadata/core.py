@@ -163,9 +163,11 @@ def requirements_of(
 
 def _may_belong_to(extra: str, text: str) -> bool:
     """Whether a line's text leaves it possible that it is this extra's; "" stands for no extra."""
+    if "extra" not in text:
+        return not extra
     if marker := _ONLY_FOR_AN_EXTRA.search(text):
-        return canonicalize_name(marker["extra"]) == extra
-    return not extra or "extra" in text
+        return bool(extra) and canonicalize_name(marker["extra"]) == extra
+    return True
 
 
 @cache

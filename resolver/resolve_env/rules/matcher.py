@@ -120,6 +120,11 @@ class Matcher:
             return _CLEAR
         if packages.complete and not all(name in packages for name in when.packages):
             return _CLEAR
+        # Nearly every rule is cleared by one version, which is the cheapest thing to test.
+        for name, bounds in when.packages.items():
+            version = packages.versions.get(name, UNKNOWN_VERSION)
+            if version not in bounds and version != UNKNOWN_VERSION and name not in when.open_ended:
+                return _CLEAR
         return _all_of(self._each_condition(when, packages))
 
     def on_machine(self, when: Conditions) -> Answer:

@@ -27,6 +27,7 @@ class TagRanks:
         )
         # Filled from the worst, so that a tag that comes twice keeps its better rank.
         self._tag_ranks = {tag: rank for rank, tag in reversed(list(enumerate(best_first)))}
+        self._platforms = {*platforms, "any"}
         self._tag_set_ranks: dict[str, int | None] = {}
 
     def rank(self, wheel: str) -> int | None:
@@ -39,6 +40,9 @@ class TagRanks:
         return self._tag_set_ranks[tag_set]
 
     def _best_rank(self, tag_set: str) -> int | None:
+        # Most wheels are for another system, which shows without parsing.
+        if self._platforms.isdisjoint(tag_set.rpartition("-")[2].lower().split(".")):
+            return None
         try:
             offered = tags.parse_tag(tag_set)
         except ValueError:
