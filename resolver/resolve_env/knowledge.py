@@ -319,9 +319,12 @@ class Knowledge(Struct, frozen=True, dict=True):
         return next((module for module, pattern in patterns if re.fullmatch(pattern, cls)), "")
 
     def facts_of_image(self, image: str) -> dict[str, str]:
-        """Return the versions of `python`, `torch` and `cuda` that a container's name gives."""
-        matches = (re.search(each, image) for each in self._packages["base-images"]["patterns"])
-        return next((found.groupdict() for found in matches if found), {})
+        """Return the versions of `python`, `torch`, `cuda` and `toolkit` in a container's name."""
+        facts: dict[str, str] = {}
+        for pattern in self._packages["base-images"]["patterns"]:
+            if found := re.search(pattern, image):
+                facts |= found.groupdict()
+        return facts
 
     def index_name_for_log(self, name: str) -> str:
         """Return the name on the index of what a log calls by this name."""

@@ -105,6 +105,35 @@ def test_the_base_image_gives_python_and_torch():
     assert dockerfile(body, image).json["findings"][0]["packages"]["torch"] == "2.2.2+cu121"
 
 
+CUDA_11 = "nvidia/cuda:11.8.0-cudnn8-devel-ubuntu22.04"
+TORCH_FOR_CUDA_12 = "RUN pip install torch==2.4.0\n"
+
+
+@pytest.mark.parametrize(
+    "image", [CUDA_11, f"nvcr.io/{CUDA_11}", "pytorch/pytorch:2.0.1-cuda11.7-cudnn8-devel"]
+)
+def test_an_extension_cannot_be_compiled_with_a_toolkit_of_another_major_version(image):
+    result = dockerfile(f"{TORCH_FOR_CUDA_12}RUN pip install flash-attn\n", f"FROM {image}\n")
+    (finding,) = result.json["findings"]
+    assert (finding["id"], finding["severity"]) == ("toolkit-mismatch", "warning")
+    assert [each["line"] for each in finding["locations"]] == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("image", "body"),
+    [
+        ("nvidia/cuda:12.4.1-devel-ubuntu22.04", f"{TORCH_FOR_CUDA_12}RUN pip install flash-attn"),
+        ("nvidia/cuda:11.8.0-runtime-ubuntu22.04", f"{TORCH_FOR_CUDA_12}RUN pip install mmcv"),
+        (CUDA_11, TORCH_FOR_CUDA_12),
+        (CUDA_11, "RUN pip install torch==2.4.0+cu118 flash-attn"),
+        (CUDA_11, f"{TORCH_FOR_CUDA_12}RUN pip install torch-scatter -f https://a.test/links"),
+        (CUDA_11, f"{TORCH_FOR_CUDA_12}RUN pip install https://a.test/mmcv-2-py3-none-any.whl"),
+    ],
+)
+def test_the_toolkit_is_no_fault_where_it_fits_or_nothing_is_compiled(image, body):
+    assert dockerfile(f"{body}\n", f"FROM {image}\n").ids == []
+
+
 def test_a_pin_that_pip_itself_would_move_is_no_fault():
     write_rule("clash", 'packages = { a = "<2", b = ">=2" }\nenforced = true')
     result = dockerfile("RUN pip install a==1\nRUN pip install b==2\n")

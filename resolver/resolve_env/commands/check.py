@@ -28,6 +28,7 @@ from resolve_env.model.target import Target
 from resolve_env.rules.contradictions import contradictions
 from resolve_env.rules.misnamed import misnamed
 from resolve_env.rules.rule_set import packages_of
+from resolve_env.rules.toolkit import toolkit_mismatches
 from resolve_env.system.files import shown
 from resolve_env.system.text import count
 
@@ -95,6 +96,7 @@ def _slips(file: FileToCheck, inputs: Inputs) -> Iterator[Finding]:
             yield from contradictions(
                 demands, judged.install.constraints, on_the_target=on_the_target
             )
+            yield from toolkit_mismatches(inputs, demands, target.platform, file.config.knowledge)
 
 
 def _misfits(file: FileToCheck, inputs: Inputs) -> Iterator[Finding]:

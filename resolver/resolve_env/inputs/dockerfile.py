@@ -153,11 +153,13 @@ def _after(base: _Stage) -> _Stage:
 
 
 def _from_image(image: str, origin: Origin, knowledge: Knowledge) -> _Stage:
-    """Return a stage that starts with the Python and the torch that an image's tag names."""
+    """Return a stage that starts with the Python, CUDA and torch that an image's tag names."""
     stage = _Stage(PipSteps(origin.path))
     facts = knowledge.facts_of_image(image)
     if "python" in facts:
         stage.steps.usual.python = Version(facts["python"])
+    if "toolkit" in facts:
+        stage.steps.usual.toolkit = Version(facts["toolkit"]), origin
     if "torch" in facts:
         label = f"+cu{facts['cuda'].replace('.', '')}" if "cuda" in facts else ""
         pin = SpecifierSet(f"=={facts['torch']}{label}")

@@ -100,7 +100,7 @@ class PipSteps:
         arguments = list(_arguments(command.words))
         place = next((value for option, value in arguments if option in _PLACES), "")
         inputs = self._environments.setdefault(
-            place or command.environment, Inputs(files=[self._path])
+            place or command.environment, Inputs(files=[self._path], toolkit=self.usual.toolkit)
         )
         asked = Inputs(sources=inputs.sources, ignores=inputs.ignores, files=inputs.files)
         unknown: set[str] = set()

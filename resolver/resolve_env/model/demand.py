@@ -100,6 +100,8 @@ class Inputs(Struct):
     """Rule ids and reasons, from the comments on a requirement's line."""
     python: Version | None = None
     """The version of Python that the file itself installs."""
+    toolkit: tuple[Version, Origin] | None = None
+    """The CUDA toolkit that a base image has, and the line that names the image."""
     torch_elsewhere: bool = False
     """Whether torch comes from a source whose builds are not known."""
     torch_backend: str = ""

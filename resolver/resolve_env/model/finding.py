@@ -13,6 +13,7 @@ Confidence = Literal["high", "medium", "low"]
 
 RUNS_ON_CPU, NEEDS_CUDA, NO_AMD_KERNELS = "runs-on-cpu", "needs-cuda", "torch-amd-architecture"
 HELD_BELOW_A_FIX = "held-below-a-security-fix"
+TOOLKIT_MISMATCH = "toolkit-mismatch"
 BUILT_IN_CHECKS = (
     RUNS_ON_CPU,
     NEEDS_CUDA,
@@ -30,6 +31,7 @@ BUILT_IN_CHECKS = (
     "torch-symbol-missing",
     "wrong-package-name",
     HELD_BELOW_A_FIX,
+    TOOLKIT_MISMATCH,
 )
 """The ids of findings that come from no rule file. They can be ignored like any other."""
 
