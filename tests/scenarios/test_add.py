@@ -34,6 +34,13 @@ def test_a_vendors_torch_stays_and_the_release_that_fits_it_is_taken(index, venv
     assert venv.installed == ["plugin-2", "torch-2.10.0"]
 
 
+def test_a_release_for_another_python_is_not_suggested(index, venv):
+    index.add("plugin 1")
+    index.add("plugin 2", python=">=4")
+    result = add("plugin", "--yes")
+    assert (venv.installed, "plugin==2" in result.err) == (["plugin-1"], False)
+
+
 def test_what_must_move_moves_no_further_than_it_must(index, venv):
     index.releases("lib", "1 2 3")
     index.releases("other", "1 2")

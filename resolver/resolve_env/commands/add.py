@@ -39,6 +39,7 @@ from resolve_env.rules.matcher import PackageSet
 from resolve_env.solver.problem import Problem
 from resolve_env.solver.proof import ConflictError
 from resolve_env.solver.refusal import refusal
+from resolve_env.solver.release import final_releases
 from resolve_env.system.errors import InputError
 from resolve_env.system.progress import Progress
 
@@ -203,10 +204,11 @@ def _order(
 
 
 def _notices(plan: Plan, wanted: Sequence[Demand], moves: list[Move]) -> Iterator[str]:
-    """Say which of the named packages is not the newest that was allowed."""
+    """Say which of the named packages is not the newest that this Python could have."""
     moved = {move.name for move in moves}
     for demand in wanted:
-        newest = plan.problem.catalog.releases(demand.name).newest_final
+        releases = final_releases(plan.problem.catalog, demand.name)
+        newest = next((each.version for each in releases if each.file), None)
         is_older = newest and newest > plan.versions[demand.name] and newest in demand.specifier
         if is_older and demand.name in moved:
             yield (
