@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import json
 import pickle
 import shlex
@@ -28,6 +29,32 @@ def test_each_function_returns_values_and_prints_nothing(index, capfd):
     )
     assert resolve_env.diagnose(KeyError("x")).findings == ()
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_lock_leaves_no_long_collection_behind(index):
+    index.releases("a", "1")
+    gc.collect()
+    young = []
+    threshold = gc.get_threshold()
+    # With a threshold of 0, nothing but the link check can make the list old.
+    gc.set_threshold(0)
+    try:
+        resolve_env.lock(write("r.in", "a"))
+    finally:
+        old = gc.get_objects(generation=2)
+        gc.set_threshold(*threshold)
+    assert any(each is young for each in old)
+
+
+def test_a_lock_leaves_the_callers_frozen_objects_frozen(index):
+    index.releases("a", "1")
+    frozen = []
+    gc.freeze()
+    try:
+        resolve_env.lock(write("r.in", "a"))
+        assert not any(each is frozen for each in gc.get_objects())
+    finally:
+        gc.unfreeze()
 
 
 def test_errors_are_typed(index):

@@ -25,6 +25,9 @@ _THREADS = 8
 _RECURSION_LIMIT = 6000
 # Python gives nothing this hash, so it differs from the stamp of any files that exist.
 _STAMP_OF_MISSING_FILE = -1
+# A caller's gc.freeze(), which we must not undo, freezes at least this many objects. Python 3.12
+# counts a few hundred of its own as frozen.
+_FROZEN_BY_A_CALLER = 1000
 
 
 class Linked(Struct, frozen=True):
@@ -138,7 +141,7 @@ class Linker:
             yield
         finally:
             sys.setrecursionlimit(old_limit)
-            if was_collecting and not gc.get_freeze_count():
+            if was_collecting and gc.get_freeze_count() < _FROZEN_BY_A_CALLER:
                 # This makes all of them old without a visit, or the next collection would be long.
                 gc.freeze()
                 gc.unfreeze()
