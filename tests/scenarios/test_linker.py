@@ -99,7 +99,6 @@ BROKEN = {
         {"lib.py": f"if True:{CACHING}"},
     ),
     "listed globals": ("from lib import c", {"lib.py": LISTED}),
-    "annotation": ("import lib\nclass A:\n def f(self, a: list[lib.gone] = ()):\n  pass", LIB),
     "default": ("import lib\ndef f(a=lib.gone):\n pass", LIB),
     "keyword of a method": (
         "import lib\nlib.A(c=2)",
@@ -161,11 +160,14 @@ HEALTHY = {
     ),
 }
 # From Python 3.14 on, an annotation is evaluated only when it is asked for.
-ANNOTATED = ("import lib\ndef f(x: lib.gone): pass", LIB)
+ANNOTATED = {
+    "annotation": ("import lib\ndef f(x: lib.gone): pass", LIB),
+    "nested annotation": ("import lib\nclass A:\n def f(s, a: list[lib.gone] = ()):\n  pass", LIB),
+}
 if sys.version_info >= (3, 14):
-    HEALTHY["annotation"] = ANNOTATED
+    HEALTHY |= ANNOTATED
 else:
-    BROKEN["annotation"] = ANNOTATED
+    BROKEN |= ANNOTATED
 
 
 def judged(source, files):
